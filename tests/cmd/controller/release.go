@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"restatus.dev/tests/workload/api"
+)
+
+type releaseReconciler struct {
+	client.Client
+	deployer *backend
+}
+
+func (r *releaseReconciler) reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	var release api.Release
+	if err := r.Get(ctx, request.NamespacedName, &release); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	r.deployer.ensure(release.UID, release.Spec.Version)
+
+	// The usual advice against conflicts is to read again before writing. But this read comes from the cache.
+	var latest api.Release
+	if err := r.Get(ctx, request.NamespacedName, &latest); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !markDeployed(&latest.Status, &release) {
+		return ctrl.Result{}, nil
+	}
+	latest.Status.ObservedGeneration = release.Generation
+	return ctrl.Result{}, r.Status().Update(ctx, &latest)
+}
+
+// markDeployed records that the given release was carried out, and says whether that is news.
+func markDeployed(status *api.ReleaseStatus, deployed *api.Release) bool {
+	changed := false
+	for _, kind := range []string{"Deployed", "Ready"} {
+		changed = meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type:               kind,
+			Status:             metav1.ConditionTrue,
+			Reason:             "Succeeded",
+			Message:            deployed.Spec.Deployed(),
+			ObservedGeneration: deployed.Generation,
+		}) || changed
+	}
+	if changed {
+		status.Message = deployed.Spec.Deployed()
+		status.LastTransitionTime = metav1.NowMicro()
+	}
+	return changed
+}
