@@ -1,0 +1,77 @@
+//! The admin port: health, metrics and recent conflicts.
+
+use std::{future::ready, net::SocketAddr, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode};
+use http_body_util::Full;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    serve::{Server, respond},
+    telemetry::metrics::Metrics,
+};
+
+const MAX_CONNECTIONS: usize = 64;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+const TEXT: &str = "text/plain; charset=utf-8";
+
+pub struct Admin {
+    pub metrics: Metrics,
+    /// Once it fires, `/readyz` fails. The port itself stays open through the drain.
+    pub stopping: CancellationToken,
+    /// Renders `/conflicts`, where there is such a page.
+    pub conflicts: Option<Box<dyn Fn() -> String + Send + Sync>>,
+}
+
+impl Admin {
+    /// Serves in the background for as long as the process lives.
+    pub fn spawn(self, listener: TcpListener) {
+        let admin = Arc::new(self);
+        let server = Server {
+            listener,
+            tls: None,
+            max_connections: MAX_CONNECTIONS,
+            idle_timeout: Some(IDLE_TIMEOUT),
+            stop: CancellationToken::new(),
+        };
+        tokio::spawn(server.run(move |request, peer| ready(admin.answer(&request, peer))));
+    }
+
+    fn answer<B>(&self, request: &Request<B>, peer: SocketAddr) -> Response<Full<Bytes>> {
+        if !matches!(*request.method(), Method::GET | Method::HEAD) {
+            return respond(
+                StatusCode::METHOD_NOT_ALLOWED,
+                TEXT,
+                "only GET and HEAD are served\n",
+            );
+        }
+        match (request.uri().path(), &self.conflicts) {
+            ("/readyz", _) if self.stopping.is_cancelled() => {
+                respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, "stopping\n")
+            }
+            ("/healthz" | "/readyz", _) => respond(StatusCode::OK, TEXT, "ok\n"),
+            ("/metrics", _) => respond(
+                StatusCode::OK,
+                "text/plain; version=0.0.4",
+                self.metrics.render(),
+            ),
+            ("/conflicts", Some(render)) if is_local(peer) => {
+                respond(StatusCode::OK, "application/json", render())
+            }
+            ("/conflicts", Some(_)) => respond(
+                StatusCode::FORBIDDEN,
+                TEXT,
+                "/conflicts names objects, so it is served to 127.0.0.1 and ::1 only; use `restatus report POD`\n",
+            ),
+            _ => respond(StatusCode::NOT_FOUND, TEXT, "not found\n"),
+        }
+    }
+}
+
+/// Not all of 127.0.0.0/8: a service mesh delivers outside traffic from 127.0.0.6.
+fn is_local(peer: SocketAddr) -> bool {
+    let ip = peer.ip().to_canonical();
+    ip == std::net::Ipv4Addr::LOCALHOST || ip == std::net::Ipv6Addr::LOCALHOST
+}

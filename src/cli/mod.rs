@@ -1,0 +1,59 @@
+//! The command line: one file for each subcommand, holding its flags and wiring.
+
+mod completions;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  restatus run -- make run                       run a controller on this machine behind the proxy
+  helm template my-operator | restatus inject    add the sidecar to manifests
+  restatus check -n operators                    is it installed, injected and carrying writes?
+  restatus report my-operator-0 -n operators     what conflicted, and which rule would help";
+
+/// Resolves Kubernetes status-write conflicts for unmodified controllers.
+#[derive(Parser)]
+#[command(name = "restatus", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Completions(completions::Args),
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+/// Runs the command line of this process and returns its exit code.
+pub fn main() -> ExitCode {
+    match block_on(Cli::parse().command) {
+        Ok(code) => code,
+        Err(error) => {
+            eprintln!("restatus: {}", crate::telemetry::describe(&*error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn block_on(command: Command) -> anyhow::Result<ExitCode> {
+    // One thread relays more than a controller can send, and spares every cross-thread wake-up.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .context("cannot start the async runtime")?;
+    let result = runtime.block_on(command.run());
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

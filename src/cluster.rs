@@ -1,0 +1,114 @@
+//! The cluster as a person at a terminal reaches it, for `check` and `report`.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, bail, ensure};
+use bytes::Bytes;
+use http::{Request, header::HOST};
+use http_body_util::{BodyExt, Empty, Limited};
+use hyper_util::rt::TokioIo;
+use k8s_openapi::api::core::v1::Pod;
+use kube_client::{
+    Api, Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// The name of the sidecar's container port that serves the admin pages.
+pub const ADMIN_PORT_NAME: &str = "restatus-admin";
+const PAGE_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_PAGE: usize = 32 << 20;
+
+#[derive(clap::Args)]
+pub struct ClusterArgs {
+    /// The kubeconfig to use [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, env = "RESTATUS_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context to use [default: its current one]
+    #[arg(long, env = "RESTATUS_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl ClusterArgs {
+    pub async fn client(&self) -> anyhow::Result<Client> {
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None => Kubeconfig::read(),
+        }?;
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..Default::default()
+        };
+        Ok(Config::from_custom_kubeconfig(kubeconfig, &options)
+            .await?
+            .try_into()?)
+    }
+}
+
+/// Reads a page of the admin port of a pod's sidecar, by port-forward.
+pub async fn admin_page(client: &Client, pod: &Pod, path: &str) -> anyhow::Result<Bytes> {
+    let name = pod.metadata.name.as_deref().unwrap_or_default();
+    let Some(port) = admin_port(pod) else {
+        bail!("pod {name} has no restatus sidecar (no container port is named {ADMIN_PORT_NAME})");
+    };
+    let pods: Api<Pod> = Api::namespaced(
+        client.clone(),
+        pod.metadata.namespace.as_deref().unwrap_or_default(),
+    );
+    let mut forward = tokio::time::timeout(PAGE_TIMEOUT, pods.portforward(name, &[port]))
+        .await
+        .map_err(anyhow::Error::from)
+        .and_then(|forward| Ok(forward?))
+        .with_context(|| format!("cannot port-forward to pod {name} (it must be running, and you need pods/portforward)"))?;
+    let stream = forward
+        .take_stream(port)
+        .context("the port-forward has no stream")?;
+    get(stream, path)
+        .await
+        .with_context(|| format!("cannot read {path} of pod {name}"))
+}
+
+fn admin_port(pod: &Pod) -> Option<u16> {
+    let spec = pod.spec.as_ref()?;
+    let port = (spec
+        .init_containers
+        .iter()
+        .flatten()
+        .chain(&spec.containers))
+    .flat_map(|container| container.ports.iter().flatten())
+    .find(|port| port.name.as_deref() == Some(ADMIN_PORT_NAME))?;
+    port.container_port.try_into().ok()
+}
+
+/// One plain HTTP GET over an open stream.
+pub async fn get(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    path: &str,
+) -> anyhow::Result<Bytes> {
+    let exchange = async {
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        let request = Request::get(path)
+            .header(HOST, "localhost")
+            .body(Empty::<Bytes>::new())?;
+        let (head, body) = sender.send_request(request).await?.into_parts();
+        let body = Limited::new(body, MAX_PAGE)
+            .collect()
+            .await
+            .map_err(anyhow::Error::from_boxed)?
+            .to_bytes();
+        let excerpt = String::from_utf8_lossy(&body[..body.len().min(200)]);
+        ensure!(
+            head.status.is_success(),
+            "it answered {}: {:?}",
+            head.status,
+            excerpt.trim()
+        );
+        Ok(body)
+    };
+    tokio::time::timeout(PAGE_TIMEOUT, exchange)
+        .await
+        .context("no answer in time")?
+}

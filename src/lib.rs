@@ -1,0 +1,13 @@
+//! A sidecar that resolves Kubernetes status-write conflicts for unmodified controllers.
+//!
+//! The command line is the interface; this library offers only its entry point.
+#![allow(dead_code)]
+
+mod admin;
+mod cli;
+mod cluster;
+mod serve;
+mod telemetry;
+mod wire;
+
+pub use cli::main;

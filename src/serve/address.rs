@@ -1,0 +1,58 @@
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    str::FromStr,
+};
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+
+/// Where to listen: `IP:PORT`, `localhost:PORT`, or `:PORT` for every interface.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Address {
+    Exact(SocketAddr),
+    Everywhere(u16),
+}
+
+impl Address {
+    /// `flag` is named in the error, so that the user knows what to change.
+    pub async fn bind(self, flag: &str) -> anyhow::Result<TcpListener> {
+        let bound = match self {
+            Self::Exact(address) => TcpListener::bind(address).await,
+            Self::Everywhere(port) => {
+                match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
+                    // The host may have no IPv6.
+                    Err(error) if error.kind() != std::io::ErrorKind::AddrInUse => {
+                        TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await
+                    }
+                    bound => bound,
+                }
+            }
+        };
+        bound.with_context(|| format!("cannot listen on {self} ({flag})"))
+    }
+}
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split_once(':') {
+            Some(("", port)) => port.parse().ok().map(Self::Everywhere),
+            Some(("localhost", port)) => port
+                .parse()
+                .ok()
+                .map(|port| Self::Exact((Ipv4Addr::LOCALHOST, port).into())),
+            _ => text.parse().ok().map(Self::Exact),
+        }
+        .ok_or("expected IP:PORT, [IPv6]:PORT or :PORT")
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exact(address) => address.fmt(f),
+            Self::Everywhere(port) => write!(f, ":{port}"),
+        }
+    }
+}

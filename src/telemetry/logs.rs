@@ -1,0 +1,96 @@
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+#[derive(clap::Args)]
+pub struct LogArgs {
+    /// How log lines are written to standard error
+    #[arg(long, env = "RESTATUS_LOG_FORMAT", value_enum, default_value = "text")]
+    log_format: Format,
+
+    /// The least severe messages to log: error, warn, info, debug or trace
+    #[arg(
+        long,
+        env = "RESTATUS_LOG_LEVEL",
+        value_name = "LEVEL",
+        default_value = "info"
+    )]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl LogArgs {
+    pub fn init(&self) {
+        // Libraries stay silent at every level: their traces hold headers and bodies.
+        let ours = Targets::new().with_target("restatus", self.log_level);
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .log_internal_errors(false);
+        let registry = tracing_subscriber::registry().with(ours);
+        match self.log_format {
+            Format::Text => registry.with(lines).init(),
+            Format::Json => registry.with(lines.json().flatten_event(true)).init(),
+        }
+    }
+}
+
+/// Lets a burst of lines through in each period, and counts the rest.
+pub struct RateLimit(Mutex<Window>);
+
+struct Window {
+    opened: Option<Instant>,
+    logged: u32,
+    suppressed: u64,
+}
+
+impl RateLimit {
+    const PERIOD: Duration = Duration::from_secs(10);
+    const BURST: u32 = 20;
+
+    pub const fn new() -> Self {
+        Self(Mutex::new(Window {
+            opened: None,
+            logged: 0,
+            suppressed: 0,
+        }))
+    }
+
+    /// If a line may be logged now, how many were suppressed since the last one.
+    pub fn admit(&self, now: Instant) -> Option<u64> {
+        let mut window = self.0.lock();
+        if window
+            .opened
+            .is_none_or(|opened| now - opened >= Self::PERIOD)
+        {
+            window.opened = Some(now);
+            window.logged = 0;
+        }
+        if window.logged == Self::BURST {
+            window.suppressed += 1;
+            return None;
+        }
+        window.logged += 1;
+        Some(std::mem::take(&mut window.suppressed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_line_of_a_period_counts_what_the_last_suppressed() {
+        let (limit, start) = (RateLimit::new(), Instant::now());
+        assert_eq!((0..50).filter_map(|_| limit.admit(start)).count(), 20);
+        assert_eq!(limit.admit(start + RateLimit::PERIOD), Some(30));
+        assert_eq!(limit.admit(start + RateLimit::PERIOD), Some(0));
+    }
+}

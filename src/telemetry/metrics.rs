@@ -1,0 +1,101 @@
+//! The process's one Prometheus recorder.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use metrics::{describe_gauge, gauge};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+
+const SECONDS: &[f64] = &[
+    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5,
+];
+const ATTEMPTS: &[f64] = &[1.0, 2.0, 3.0, 4.0, 5.0];
+const UPKEEP: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Metrics(PrometheusHandle);
+
+impl Metrics {
+    /// Installs the recorder. `command` names the subcommand in `restatus_build_info`.
+    pub fn install(command: &'static str) -> anyhow::Result<Self> {
+        let handle = PrometheusBuilder::new()
+            .set_buckets(SECONDS)?
+            .set_buckets_for_metric(Matcher::Suffix("_attempts".into()), ATTEMPTS)?
+            .install_recorder()
+            .context("cannot set up metrics")?;
+        describe_gauge!(
+            "restatus_build_info",
+            "Always 1; the labels name the running program."
+        );
+        gauge!("restatus_build_info", "version" => env!("CARGO_PKG_VERSION"), "command" => command)
+            .set(1);
+
+        // Histogram samples pile up until they are rendered or this runs.
+        let upkeep = handle.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(UPKEEP).await;
+                upkeep.run_upkeep();
+            }
+        });
+        Ok(Self(handle))
+    }
+
+    pub fn render(&self) -> String {
+        self.0.render() + &process_metrics()
+    }
+}
+
+/// Written out here because the recorder's counters are whole numbers, and CPU seconds are not.
+fn process_metrics() -> String {
+    let now = metrics_process::collector::collect();
+    let whole = |value: Option<u64>| value.map(|value| value as f64);
+    [
+        (
+            "cpu_seconds_total",
+            "counter",
+            "User and system CPU time.",
+            now.cpu_seconds_total,
+        ),
+        (
+            "resident_memory_bytes",
+            "gauge",
+            "Resident memory.",
+            whole(now.resident_memory_bytes),
+        ),
+        (
+            "virtual_memory_bytes",
+            "gauge",
+            "Virtual memory.",
+            whole(now.virtual_memory_bytes),
+        ),
+        (
+            "open_fds",
+            "gauge",
+            "Open file descriptors.",
+            whole(now.open_fds),
+        ),
+        (
+            "max_fds",
+            "gauge",
+            "The limit on open file descriptors.",
+            whole(now.max_fds),
+        ),
+        ("threads", "gauge", "Threads.", whole(now.threads)),
+        (
+            "start_time_seconds",
+            "gauge",
+            "Start time since the epoch.",
+            whole(now.start_time_seconds),
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(name, kind, help, value)| {
+        let name = format!("process_{name}");
+        Some(format!(
+            "# HELP {name} {help}\n# TYPE {name} {kind}\n{name} {}\n",
+            value?
+        ))
+    })
+    .collect()
+}

@@ -1,0 +1,18 @@
+//! Metrics and logs.
+
+pub mod logs;
+pub mod metrics;
+
+use std::error::Error;
+
+/// An error and its causes on one line. Causes that a message already quotes are left out.
+pub fn describe(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

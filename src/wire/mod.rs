@@ -1,0 +1,3 @@
+//! Pure readers and writers of what crosses the wire.
+
+pub mod status;
