@@ -15,6 +15,9 @@ var (
 	kubePatches = map[string]string{
 		"1.29": "1.29.4", "1.30": "1.30.3", "1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.34.3",
 	}
+	kubePackages = map[string]string{
+		"kubectl": "kubernetes-client", "kubelet": "kubernetes-node", "kube-proxy": "kubernetes-node",
+	}
 	otherTools = map[string]string{
 		"helm": "kubernetes-helm=3.19.0", "prometheus": "prometheus=2.34.0", "promtool": "prometheus=2.34.0",
 	}
@@ -41,8 +44,7 @@ func Tool(ctx context.Context, name string) (string, error) {
 	if path, ok := findKubeTool(ctx, name); ok {
 		return path, nil
 	}
-	// The server package depends on those of kubectl and the kubelet.
-	spec := "kubernetes-server=" + cmp.Or(kubePatches[KubeVersion()], KubeVersion())
+	spec := cmp.Or(kubePackages[name], "kubernetes-server") + "=" + cmp.Or(kubePatches[KubeVersion()], KubeVersion())
 	path, condaErr := installConda(ctx, name, spec)
 	if condaErr == nil {
 		return path, nil
