@@ -33,6 +33,8 @@ type Workload struct {
 	play func(context.Context, *actor) (check, error)
 	// observed is the generation that the controller claims to have finished with.
 	observed func(client.Object) int64
+	// alongside, if set, starts a party that acts in the namespace until the context ends.
+	alongside func(context.Context, client.WithWatch, string) error
 }
 
 // check says what is wrong with an object's status, and which acknowledged edit it lacks. Empty is good.
@@ -49,13 +51,19 @@ type Outcome struct {
 // Churn plays the workload on new objects in a namespace that exists, waits for the controller
 // to finish with them, and checks them. The client should lead straight to the API server.
 func (w Workload) Churn(ctx context.Context, c client.WithWatch, namespace string, objects int) (Outcome, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if w.alongside != nil {
+		if err := w.alongside(ctx, c, namespace); err != nil {
+			return Outcome{}, err
+		}
+	}
 	run := utilrand.String(5)
 	scope := []client.ListOption{client.InNamespace(namespace), client.MatchingLabels{runLabel: run}}
 	clock, err := startStopwatch(ctx, c, w, scope)
 	if err != nil {
 		return Outcome{}, err
 	}
-	defer clock.stop()
 
 	checks := make([]check, objects)
 	name := func(i int) string { return fmt.Sprintf("%s-%s-%d", w.Kind, run, i) }

@@ -55,8 +55,6 @@ func sameVersion(a, b client.Object) bool { return a.GetResourceVersion() == b.G
 
 // stopwatch times each change, from its sending until a watch shows a status that covers it.
 type stopwatch struct {
-	events watch.Interface
-
 	mutex   sync.Mutex
 	changed map[generation]time.Time
 	covered map[generation]time.Time
@@ -68,24 +66,30 @@ type generation struct {
 }
 
 func startStopwatch(ctx context.Context, c client.WithWatch, w Workload, scope []client.ListOption) (*stopwatch, error) {
+	s := &stopwatch{changed: map[generation]time.Time{}, covered: map[generation]time.Time{}}
+	return s, follow(ctx, c, w.newList(), scope, func(_ watch.EventType, object client.Object) {
+		s.cover(generation{object.GetName(), w.observed(object)})
+	})
+}
+
+// follow passes each event to handle, in the background, until the context ends.
+func follow(ctx context.Context, c client.WithWatch, list client.ObjectList, scope []client.ListOption, handle func(watch.EventType, client.Object)) error {
 	// Without a version the server would first wait for its cache to reach etcd's, which an idle kind may never do.
 	fromCache := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
-	events, err := c.Watch(ctx, w.newList(), append([]client.ListOption{fromCache}, scope...)...)
+	events, err := c.Watch(ctx, list, append([]client.ListOption{fromCache}, scope...)...)
 	if err != nil {
-		return nil, fmt.Errorf("watch the %s objects: %w", w.Name, err)
+		return fmt.Errorf("watch %T: %w", list, err)
 	}
-	s := &stopwatch{events: events, changed: map[generation]time.Time{}, covered: map[generation]time.Time{}}
+	context.AfterFunc(ctx, events.Stop)
 	go func() {
 		for event := range events.ResultChan() {
 			if object, ok := event.Object.(client.Object); ok {
-				s.cover(generation{object.GetName(), w.observed(object)})
+				handle(event.Type, object)
 			}
 		}
 	}()
-	return s, nil
+	return nil
 }
-
-func (s *stopwatch) stop() { s.events.Stop() }
 
 // time runs a write that leaves the server's answer in object.
 func (s *stopwatch) time(object client.Object, write func() error) error {

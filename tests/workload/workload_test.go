@@ -1,0 +1,138 @@
+package workload_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+
+	"restatus.dev/tests/rig"
+	"restatus.dev/tests/workload"
+	"restatus.dev/tests/workload/trial"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+var sharedLab = sync.OnceValues(func() (*trial.Lab, error) { return trial.Start(context.Background()) })
+
+func lab(t *testing.T) *trial.Lab {
+	t.Helper()
+	lab, err := sharedLab()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return lab
+}
+
+func run(t *testing.T, w workload.Workload, objects int, route trial.Route) trial.Result {
+	t.Helper()
+	result, err := lab(t).Run(t.Context(), w, objects, route)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("%s, route %+v: %d conflicts, %d errors in %d reconciles, %d wrong, %d lost", w.Name, route,
+		result.Conflicts, result.Errors, result.Reconciles, len(result.Wrong), len(result.Lost))
+	return result
+}
+
+// runIntact is run, and every object must end right.
+func runIntact(t *testing.T, w workload.Workload, objects int, route trial.Route) trial.Result {
+	t.Helper()
+	result := run(t, w, objects, route)
+	for _, line := range slices.Concat(result.Wrong, result.Lost) {
+		t.Error(line)
+	}
+	return result
+}
+
+func wantMany(t *testing.T, direct trial.Result) {
+	t.Helper()
+	if direct.Conflicts < 15 || direct.Modified == 0 {
+		t.Fatalf("the direct run has only %d conflicts and %d log lines about them, so it proves nothing", direct.Conflicts, direct.Modified)
+	}
+}
+
+func wantNone(t *testing.T, result trial.Result) {
+	t.Helper()
+	if result.Conflicts+result.Errors+result.Modified > 0 {
+		t.Errorf("the controller saw %d conflicts, had %d errors and logged %d of them. restatus logged:\n%s",
+			result.Conflicts, result.Errors, result.Modified, result.ProxyLog)
+	}
+}
+
+// wantFarFewer allows for an informer that gets no CPU during the cache wait. `make figures` holds the exact goals.
+func wantFarFewer(t *testing.T, result, direct trial.Result) {
+	t.Helper()
+	if result.Conflicts*5 > direct.Conflicts {
+		t.Errorf("%d conflicts remain of %d. restatus logged:\n%s", result.Conflicts, direct.Conflicts, result.ProxyLog)
+	}
+}
+
+func TestPolicyControllerSeesNoConflicts(t *testing.T) {
+	wantMany(t, runIntact(t, workload.Policy, 50, trial.Direct))
+	wantNone(t, runIntact(t, workload.Policy, 50, trial.Through()))
+}
+
+func TestReleaseControllerSeesFarFewerConflictsAndNoneUnderMerge(t *testing.T) {
+	direct := runIntact(t, workload.Release, 100, trial.Direct)
+	wantMany(t, direct)
+	wantFarFewer(t, runIntact(t, workload.Release, 100, trial.Through()), direct)
+	wantNone(t, runIntact(t, workload.Release, 100, trial.Through("--rule", "releases.demo.restatus.dev=merge")))
+}
+
+func TestControllerManagerConvergesFortyDeploymentsWithFarFewerConflicts(t *testing.T) {
+	direct := runIntact(t, workload.Deployments, 40, trial.Direct)
+	wantMany(t, direct)
+	wantFarFewer(t, runIntact(t, workload.Deployments, 40, trial.Through()), direct)
+}
+
+func TestStampingTheGenerationFromAResponseStrandsObjectsOnlyWithoutTheGuards(t *testing.T) {
+	if unguarded := tryHabit(t, workload.StampGeneration); len(unguarded.Wrong) == 0 {
+		t.Error("without the guards no object is stuck on an old spec, so the test proves nothing")
+	}
+}
+
+func TestCopyingOnlyTheResourceVersionUndoesEditsOnlyWithoutTheGuards(t *testing.T) {
+	if unguarded := tryHabit(t, workload.CopyVersion); len(unguarded.Lost) == 0 {
+		t.Error("without the guards no edit is undone, so the test proves nothing")
+	}
+}
+
+// tryHabit shows that a habit is harmless direct and behind the guards, and returns what it does without them.
+func tryHabit(t *testing.T, w workload.Workload) trial.Result {
+	t.Helper()
+	const objects = 40
+	runIntact(t, w, objects, trial.Direct)
+	guarded := runIntact(t, w, objects, trial.Through())
+	if guarded.Proxy.Sum("restatus_conflicts_total", "outcome=rescued") == 0 {
+		t.Error("nothing was rescued, so the guards had no work")
+	}
+	return run(t, w, objects, &rig.ProxyOptions{Unguarded: true})
+}
+
+func TestInformersFillFromWatchListsAndTheCacheWaitFollowsThem(t *testing.T) {
+	// The controller has a Policy informer too, and nobody else touches Policies during a Release trial.
+	served := func() (watchLists, lists float64) {
+		metrics, err := lab(t).Metrics(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return metrics.Sum("apiserver_watch_list_duration_seconds_count", "resource=releases"),
+			metrics.Sum("apiserver_request_total", "resource=policies", "verb=LIST")
+	}
+	watchListsBefore, listsBefore := served()
+	result := runIntact(t, workload.Release, 10, trial.Through())
+	err := rig.Until(t.Context(), func(context.Context) error {
+		if watchLists, lists := served(); watchLists == watchListsBefore || lists != listsBefore {
+			return fmt.Errorf("the server served %g watch-lists and %g LISTs", watchLists-watchListsBefore, lists-listsBefore)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
+	}
+	if result.Proxy.Sum("restatus_cache_wait_seconds_count") == 0 {
+		t.Error("no write waited for the informer's watch")
+	}
+}
