@@ -1,0 +1,192 @@
+// Command figures measures how many status conflicts a controller still sees behind restatus,
+// over enough direct conflicts for a percentage to mean something. It prints the table in docs/results.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+
+	"restatus.dev/tests/rig"
+	"restatus.dev/tests/workload"
+	"restatus.dev/tests/workload/trial"
+)
+
+// series is one workload: run direct until it has conflicted enough, then as often on each route.
+type series struct {
+	name     string
+	workload workload.Workload
+	batch    int
+	busy     bool
+	routes   []route
+}
+
+type route struct {
+	flags []string
+	// goal is the most that may remain, in percent of the direct conflicts.
+	goal float64
+}
+
+const noGoal = -1
+
+var (
+	mergeRule   = []string{"--rule", "releases.demo.restatus.dev=merge"}
+	noCacheWait = []string{"--no-cache-wait"}
+
+	allSeries = []series{
+		{"policy", workload.Policy, 100, false, []route{{nil, 0}}},
+		{"release", workload.Release, 200, false, []route{{nil, 1}, {mergeRule, 0}, {noCacheWait, noGoal}}},
+		{"release-busy", workload.Release, 200, true, []route{{nil, 1}, {mergeRule, 0}}},
+		{"kcm", workload.Deployments, 40, false, []route{{nil, 3}, {noCacheWait, noGoal}}},
+	}
+
+	only      = flag.String("series", "policy,release,release-busy,kcm", "the series to run")
+	conflicts = flag.Int("conflicts", 500, "the least number of conflicts in each direct run")
+	defaults  = flag.Bool("defaults-only", false, "run restatus with its default settings only")
+	logs      = flag.String("logs", "", "run restatus at debug level, and keep its logs in this folder")
+)
+
+func main() {
+	flag.Parse()
+	trial.Main(run)
+}
+
+func run(ctx context.Context) error {
+	var chosen []series
+	for name := range strings.SplitSeq(*only, ",") {
+		i := slices.IndexFunc(allSeries, func(s series) bool { return s.name == name })
+		if i < 0 {
+			return fmt.Errorf("there is no series %q", name)
+		}
+		chosen = append(chosen, allSeries[i])
+	}
+	lab, err := trial.Start(ctx)
+	if err != nil {
+		return err
+	}
+	var report report
+	for _, s := range chosen {
+		if err := s.measure(ctx, lab, &report); err != nil {
+			return err
+		}
+	}
+	fmt.Println("\n| Workload | Objects | Settings | Status 409s direct | Through restatus | Share | Goal | Reasons | Wrong or lost |")
+	fmt.Println("|---|--:|---|--:|--:|--:|--:|---|--:|")
+	fmt.Println(strings.Join(report.rows, "\n"))
+	return errors.Join(report.misses...)
+}
+
+type report struct {
+	rows   []string
+	misses []error
+}
+
+func (s series) measure(ctx context.Context, lab *trial.Lab, report *report) error {
+	title := s.workload.Name
+	if s.busy {
+		title += ", CPU busy"
+		for range 2 * runtime.NumCPU() {
+			spinner, err := rig.Start(exec.Command("sh", "-c", "while :; do :; done"))
+			if err != nil {
+				return err
+			}
+			defer spinner.Kill()
+		}
+	}
+
+	const mostBatches = 50
+	var direct total
+	for direct.conflicts < *conflicts {
+		if direct.batches == mostBatches {
+			return fmt.Errorf("%s: only %d conflicts in %d direct batches", title, direct.conflicts, mostBatches)
+		}
+		if err := direct.add(ctx, lab, s, "direct", trial.Direct); err != nil {
+			return err
+		}
+	}
+	for _, route := range s.routes {
+		settings, flags := "defaults", route.flags
+		if flags != nil {
+			if *defaults {
+				continue
+			}
+			settings = "`" + strings.Join(flags, " ") + "`"
+		}
+		if *logs != "" {
+			flags = append([]string{"--log-level=debug"}, flags...)
+		}
+		var through total
+		for range direct.batches {
+			if err := through.add(ctx, lab, s, settings, trial.Through(flags...)); err != nil {
+				return err
+			}
+		}
+		share, goal := 100*float64(through.conflicts)/float64(direct.conflicts), "none"
+		if route.goal != noGoal {
+			goal = fmt.Sprintf("%g%%", route.goal)
+			if share > route.goal {
+				report.misses = append(report.misses, fmt.Errorf("%s with %s: %.1f%% is over the goal of %s", title, settings, share, goal))
+			}
+		}
+		for _, line := range through.damage {
+			report.misses = append(report.misses, errors.New(line))
+		}
+		report.rows = append(report.rows, fmt.Sprintf("| %s | %d | %s | %d | %d | %.1f%% | %s | %s | %d |", title,
+			s.batch*direct.batches, settings, direct.conflicts, through.conflicts, share, goal, through.describeReasons(), len(through.damage)))
+	}
+	return nil
+}
+
+type total struct {
+	batches, conflicts int
+	damage             []string
+	reasons            map[string]int
+}
+
+// add runs one more batch.
+func (t *total) add(ctx context.Context, lab *trial.Lab, s series, settings string, route trial.Route) error {
+	t.batches++
+	done := trial.Step("%s, %s, batch %d", s.name, settings, t.batches)
+	result, err := lab.Run(ctx, s.workload, s.batch, route)
+	if err != nil {
+		return err
+	}
+	done()
+	t.conflicts += result.Conflicts
+	t.damage = slices.Concat(t.damage, result.Wrong, result.Lost)
+	if t.reasons == nil {
+		t.reasons = map[string]int{}
+	}
+	for _, sample := range result.Proxy {
+		if sample.Metric["__name__"] == "restatus_conflicts_total" && sample.Metric["outcome"] == "returned" {
+			t.reasons[string(sample.Metric["reason"])] += int(sample.Value)
+		}
+	}
+	if refused := result.Proxy.Sum("restatus_stale_writes_refused_total"); refused > 0 {
+		t.reasons["stale copy refused"] += int(refused)
+	}
+	if *logs == "" || route == trial.Direct {
+		return nil
+	}
+	file, err := os.CreateTemp(*logs, s.name+"-*.log")
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(result.ProxyLog)
+	return errors.Join(err, file.Close())
+}
+
+func (t *total) describeReasons() string {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(t.reasons)) {
+		parts = append(parts, fmt.Sprintf("%d %s", t.reasons[reason], reason))
+	}
+	return strings.Join(parts, ", ")
+}
