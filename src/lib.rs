@@ -6,6 +6,7 @@
 mod admin;
 mod cli;
 mod cluster;
+mod merge;
 mod serve;
 mod telemetry;
 mod wire;

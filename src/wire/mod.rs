@@ -1,3 +1,12 @@
-//! Pure readers and writers of what crosses the wire.
+//! Pure readers and writers of what crosses the wire. They depend on nothing else in the crate,
+//! so the fuzz targets compile this folder on its own.
 
+pub mod json;
+pub mod object;
+pub mod path;
+pub mod protobuf;
+pub mod selector;
 pub mod status;
+#[cfg(test)]
+mod tests;
+pub mod watch;

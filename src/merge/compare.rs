@@ -1,0 +1,84 @@
+//! Equality as the merge sees it: null equals absent, numbers go by value, and maps have no order.
+
+use std::{
+    hash::{BuildHasher, Hash, RandomState},
+    sync::LazyLock,
+};
+
+use serde_json::{Number, Value};
+
+pub fn same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Object(_), Value::Object(_)) => same_but_for(a, b, |_| false),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+        }
+        (Value::Number(a), Value::Number(b)) => Exact::from(a) == Exact::from(b),
+        _ => a == b,
+    }
+}
+
+/// Whether two maps are the same in every member that is not `ignored`.
+pub fn same_but_for(a: &Value, b: &Value, ignored: impl Fn(&str) -> bool) -> bool {
+    a.is_object() == b.is_object() && members(a, b).all(|(name, a, b)| ignored(name) || same(a, b))
+}
+
+/// Each name in either map, with the value on both sides. What is not a map has no members.
+pub fn members<'a>(
+    a: &'a Value,
+    b: &'a Value,
+) -> impl Iterator<Item = (&'a str, &'a Value, &'a Value)> {
+    let in_a = entries(a).map(move |(name, value)| (name, value, &b[name]));
+    let only_in_b = entries(b).filter(move |(name, _)| a.get(name).is_none());
+    in_a.chain(only_in_b.map(|(name, value)| (name, &Value::Null, value)))
+}
+
+pub fn entries(map: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    map.as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.as_str(), value))
+}
+
+/// A hash that is equal for values that are the [`same`].
+pub fn fingerprint(value: &Value) -> u64 {
+    match value {
+        Value::Null => 0,
+        Value::Bool(value) => hash((1, value)),
+        Value::Number(value) => hash((2, Exact::from(value))),
+        Value::String(value) => hash((3, value)),
+        Value::Array(items) => items
+            .iter()
+            .fold(hash(4), |so_far, item| hash((so_far, fingerprint(item)))),
+        Value::Object(_) => entries(value)
+            .filter(|(_, value)| !value.is_null())
+            .fold(hash(5), |so_far, (name, value)| {
+                so_far.wrapping_add(hash((name, fingerprint(value))))
+            }),
+    }
+}
+
+/// Keyed afresh in each process, so that nobody can prepare two values with one hash.
+pub fn hash(value: impl Hash) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one(value)
+}
+
+/// A number without the rounding that comparing large integers as floats would bring.
+#[derive(PartialEq, Hash)]
+enum Exact {
+    Whole(i128),
+    Other(u64),
+}
+
+impl From<&Number> for Exact {
+    fn from(number: &Number) -> Self {
+        match (number.as_i128(), number.as_f64().unwrap_or_default()) {
+            (Some(whole), _) => Self::Whole(whole),
+            (None, float) if float.fract() == 0.0 && float.abs() < 1e30 => {
+                Self::Whole(float as i128)
+            }
+            (None, float) => Self::Other(float.to_bits()),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+use super::{stepped::*, *};
+
+fn is_stale(base: Value, theirs: Value, copy: Value) -> bool {
+    let [base, theirs, copy] = [base, theirs, copy].map(|spec| json!({"spec": spec}));
+    read(&stepped_over(&base, &theirs, &theirs), &copy).contains(&Holds::Stale)
+}
+
+#[test]
+fn a_stale_copy_shows_through_its_own_edits() {
+    assert!(is_stale(
+        json!({"l": ["a"]}),
+        json!({"l": ["a", "b"]}),
+        json!({"l": ["a", "c"]})
+    ));
+    assert!(is_stale(
+        json!({}),
+        json!({"m": {"a": 1}}),
+        json!({"m": {"b": 1}})
+    ));
+    let containers = |image, env| json!([{"name": "app", "image": image, "env": env}]);
+    assert!(is_stale(
+        containers("v1", 1),
+        containers("v2", 1),
+        containers("v1", 2)
+    ));
+    assert!(!is_stale(
+        containers("v1", 1),
+        containers("v2", 1),
+        containers("v2", 2)
+    ));
+}
+
+#[test]
+fn a_stale_copy_shows_through_a_dropped_zero() {
+    assert!(is_stale(
+        json!({"paused": false}),
+        json!({"paused": true}),
+        json!({})
+    ));
+    assert!(is_stale(
+        json!({}),
+        json!({"replicas": 3}),
+        json!({"replicas": 0})
+    ));
+}
+
+#[test]
+fn a_change_of_order_is_a_change() {
+    assert!(is_stale(
+        json!(["a", "b"]),
+        json!(["b", "a"]),
+        json!(["a", "b"])
+    ));
+}
+
+#[test]
+fn a_fresh_copy_may_change_what_was_stepped_over() {
+    assert!(!is_stale(json!({"n": 1}), json!({"n": 2}), json!({"n": 3})));
+    assert!(!is_stale(json!(["a"]), json!(["b"]), json!(["c"])));
+}
+
+#[test]
+fn what_the_rescue_itself_replaced_is_not_guarded() {
+    let [base, theirs, written] =
+        ["New", "Failed", "Up"].map(|phase| json!({"status": {"phase": phase}}));
+    assert!(stepped_over(&base, &theirs, &written).is_empty());
+    assert_eq!(stepped_over(&base, &theirs, &theirs).len(), 1);
+}

@@ -1,0 +1,124 @@
+use proptest::{
+    collection::{btree_map, vec},
+    prelude::{Just, ProptestConfig, Strategy as Generator, any, prop_oneof, proptest},
+    sample::select,
+    test_runner::RngSeed,
+};
+
+use super::{Strategy::*, *};
+
+/// A status as independent cells, so that the test can say what each side changed without the
+/// code under test. Zero is an absent cell.
+type Cells = [u8; 8];
+
+fn render(cells: Cells) -> Value {
+    let scalar = |cell: u8| if cell == 0 { Value::Null } else { cell.into() };
+    let conditions = |cells: &[u8]| -> Vec<Value> {
+        let present = ["A", "B"].iter().zip(cells).filter(|(_, cell)| **cell > 0);
+        present
+            .map(|(name, cell)| json!({"type": name, "reason": cell}))
+            .collect()
+    };
+    let ancestors: Vec<_> = (["a", "b"].iter().zip(&cells[6..]).filter(|(_, cell)| **cell > 0))
+        .map(|(name, cell)| json!({"controllerName": name, "ancestorRef": {"name": "g"}, "conditions": conditions(&[*cell])}))
+        .collect();
+    json!({
+        "phase": scalar(cells[0]),
+        "deep": {"a": scalar(cells[1]), "b": scalar(cells[2]), "subConditions": conditions(&cells[3..4])},
+        "conditions": conditions(&cells[4..6]),
+        "ancestors": ancestors,
+    })
+}
+
+fn in_order(mut status: Value) -> Value {
+    for list in ["conditions", "ancestors"] {
+        status[list]
+            .as_array_mut()
+            .unwrap()
+            .sort_by_key(|entry| format!("{}{}", entry["type"], entry["controllerName"]));
+    }
+    status
+}
+
+fn three_cells() -> impl Generator<Value = [Cells; 3]> {
+    let edit = || prop_oneof![4 => Just(None), 1 => (0..4u8).prop_map(Some)];
+    vec((0..4u8, edit(), edit()), 8).prop_map(|cells| {
+        [0, 1, 2].map(|side| {
+            std::array::from_fn(|at| [None, cells[at].1, cells[at].2][side].unwrap_or(cells[at].0))
+        })
+    })
+}
+
+/// Any JSON, from few enough words that the special names and shapes come up often.
+fn any_json() -> impl Generator<Value = Value> {
+    let names = [
+        "conditions",
+        "type",
+        "observedGeneration",
+        "parents",
+        "controllerName",
+        "parentRef",
+        "name",
+        "lastTransitionTime",
+    ];
+    let leaves = vec![
+        json!(null),
+        json!(0),
+        json!(1),
+        json!(1.0),
+        json!(2),
+        json!("A"),
+        json!("B"),
+        json!(false),
+    ];
+    select(leaves).prop_recursive(4, 24, 3, move |inner| {
+        prop_oneof![
+            1 => vec(inner.clone(), 0..3).prop_map(Value::from),
+            2 => btree_map(select(names.to_vec()), inner, 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+fn three_statuses() -> impl Generator<Value = [Value; 3]> {
+    prop_oneof![
+        three_cells().prop_map(|cells| cells.map(render)),
+        [any_json(), any_json(), any_json()]
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(409), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_change_made_by_only_one_side_is_lost(cells in three_cells(), own_write: bool) {
+        let [base, ours, theirs] = cells;
+        let objects = cells.map(|cells| object(1, &render(cells)));
+        let clash = (0..8).any(|at| ours[at] != base[at] && theirs[at] != base[at] && ours[at] != theirs[at]);
+        let expected = render(std::array::from_fn(|at| if ours[at] == base[at] { theirs[at] } else { ours[at] }));
+        assert_eq!(decide(Merge, &objects, own_write).is_err(), clash);
+        for strategy in [Strict, Safe, Merge] {
+            if let Ok(status) = decide(strategy, &objects, own_write) {
+                assert!(same(&in_order(status.clone()), &expected), "{strategy}: {status}");
+                assert!(strategy == Merge || theirs[..3] == base[..3], "{strategy} stepped over state");
+            }
+        }
+    }
+
+    #[test]
+    fn a_milder_strategy_never_rescues_what_a_stronger_one_returns(
+        [base, ours, theirs] in three_statuses(), now in 1..3i64, own_write in any::<bool>(),
+    ) {
+        let objects = [object(1, &base), object(1, &ours), object(now, &theirs)];
+        let verdicts = [Observe, Strict, Safe, Merge, Overwrite].map(|strategy| decide(strategy, &objects, own_write));
+        assert!(verdicts.iter().map(Result::is_ok).is_sorted(), "{verdicts:?}");
+        assert!(verdicts[2].is_err() || verdicts[2] == verdicts[3], "{verdicts:?}");
+    }
+
+    #[test]
+    fn the_guard_tells_every_stale_copy_from_a_fresh_one([base, theirs, _] in three_statuses()) {
+        let (base, theirs) = (json!({"spec": base}), json!({"spec": theirs}));
+        let steps = stepped::stepped_over(&base, &theirs, &theirs);
+        assert!(!stepped::read(&steps, &theirs).contains(&stepped::Holds::Stale));
+        assert_eq!(stepped::read(&steps, &base).contains(&stepped::Holds::Stale), !same(&base, &theirs));
+    }
+}

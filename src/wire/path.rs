@@ -1,0 +1,142 @@
+//! What a request's path and query address. The request itself is forwarded as it came.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+
+/// A collection, an object or a subresource of the Kubernetes API. Absent parts are empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Target {
+    pub kind: Kind,
+    pub version: String,
+    pub namespace: String,
+    pub name: String,
+    pub subresource: String,
+    /// The path has the old `/watch/` form.
+    pub watch_path: bool,
+    /// The path up to the resource, as the caller spelled it.
+    pub collection_path: String,
+}
+
+/// A resource of one control plane, in any version.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Kind {
+    /// What a multi-tenant control plane puts before the API root.
+    pub prefix: String,
+    pub group: String,
+    pub resource: String,
+}
+
+struct Segment<'a> {
+    text: Cow<'a, str>,
+    /// Where the slash before it stands in the path.
+    start: usize,
+    end: usize,
+}
+
+impl Target {
+    /// None for discovery, health, proxied paths and whatever else is not plainly a resource.
+    pub fn parse(path: &str) -> Option<Self> {
+        let segments = segments(path)?;
+        let words: Vec<&str> = segments.iter().map(|segment| &*segment.text).collect();
+        let mut root = 0;
+        loop {
+            let (group, version, rest) = match *words.get(root..)? {
+                ["api", "v1", ref rest @ ..] => ("", "v1", rest),
+                ["apis", group, version, ref rest @ ..] => (group, version, rest),
+                _ => {
+                    root += 1;
+                    continue;
+                }
+            };
+            let (watch_path, rest) = rest
+                .strip_prefix(&["watch"])
+                .map_or((false, rest), |rest| (true, rest));
+            let (namespace, rest) = match *rest {
+                ["namespaces", _, "status" | "finalize", ..] => ("", rest),
+                ["namespaces", namespace, _, ..] => (namespace, &rest[2..]),
+                _ => ("", rest),
+            };
+            let resource = words.len() - rest.len();
+            match *rest {
+                // What follows `proxy` belongs to another server, however much it looks like ours.
+                [] | [_, _, "proxy", ..] => return None,
+                // Too long for a resource: so far this was a prefix, and the real root is further on.
+                [_, _, _, _, ..] => root = resource + 2,
+                _ if words[root..].iter().any(|word| word.is_empty()) => return None,
+                _ => {
+                    let part = |at: usize| rest.get(at).copied().unwrap_or_default().to_owned();
+                    return Some(Self {
+                        kind: Kind {
+                            prefix: path[..segments[root].start].into(),
+                            group: group.into(),
+                            resource: part(0),
+                        },
+                        version: version.into(),
+                        namespace: namespace.into(),
+                        name: part(1),
+                        subresource: part(2),
+                        watch_path,
+                        collection_path: path[..segments[resource].end].into(),
+                    });
+                }
+            }
+        }
+    }
+
+    pub fn is_status(&self) -> bool {
+        self.subresource == "status"
+    }
+
+    /// Whether requests here carry the object itself, unlike `scale` or `eviction`.
+    pub fn is_object(&self) -> bool {
+        self.subresource.is_empty() || self.is_status()
+    }
+
+    pub fn api_version(&self) -> String {
+        match self.kind.group.as_str() {
+            "" => self.version.clone(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+}
+
+/// None where the server, which decodes and cleans a path before it routes, would see other segments.
+fn segments(path: &str) -> Option<Vec<Segment<'_>>> {
+    let path = path.strip_prefix('/')?;
+    let mut end = 0;
+    (path.strip_suffix('/').unwrap_or(path).split('/'))
+        .map(|raw| {
+            let start = end;
+            end += 1 + raw.len();
+            let text = percent_decode_str(raw).decode_utf8().ok()?;
+            (!text.contains('/') && text != "." && text != "..").then_some(Segment {
+                text,
+                start,
+                end,
+            })
+        })
+        .collect()
+}
+
+#[derive(Clone, Copy)]
+pub struct Query<'a>(pub &'a str);
+
+impl<'a> Query<'a> {
+    /// The first value, which is the one that the API server reads.
+    pub fn get(self, name: &str) -> Option<Cow<'a, str>> {
+        form_urlencoded::parse(self.0.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value)
+    }
+
+    /// To the API server, every value but these two is true.
+    pub fn flag(self, name: &str) -> Option<bool> {
+        self.get(name)
+            .map(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+    }
+
+    pub fn is_dry_run(self) -> bool {
+        self.get("dryRun").is_some()
+    }
+}
