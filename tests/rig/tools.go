@@ -19,7 +19,7 @@ var (
 		"kubectl": "kubernetes-client", "kubelet": "kubernetes-node", "kube-proxy": "kubernetes-node",
 	}
 	otherTools = map[string]string{
-		"helm": "kubernetes-helm=3.19.0", "prometheus": "prometheus=2.34.0", "promtool": "prometheus=2.34.0",
+		"helm": "kubernetes-helm=3.19.0", "prometheus": "prometheus=2.34.0",
 	}
 )
 
@@ -28,7 +28,7 @@ func KubeVersion() string {
 	return strings.TrimPrefix(cmp.Or(os.Getenv("KUBE_VERSION"), "1.34"), "v")
 }
 
-// Tool returns the path of etcd, kubectl, kubelet, a kube-* server, helm, prometheus or promtool.
+// Tool returns the path of etcd, kubectl, kubelet, a kube-* server, helm or prometheus.
 // It looks in $KUBEBUILDER_ASSETS and $PATH, and otherwise installs a pinned version.
 // etcd is always this module's own.
 func Tool(ctx context.Context, name string) (string, error) {
