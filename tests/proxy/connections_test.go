@@ -1,0 +1,188 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+
+	"restatus.dev/tests/rig"
+)
+
+// ownCluster is for a test that needs other flags, or that would disturb the others.
+func ownCluster(t *testing.T, flags ...string) *rig.Cluster {
+	t.Helper()
+	own := try(rig.StartCluster(t.Context(), flags...))(t)
+	t.Cleanup(own.Stop)
+	return own
+}
+
+func TestGoawaysReachNoClientAndRepeatNoCreate(t *testing.T) {
+	t.Parallel()
+	const writers, creates = 20, 5000
+	own := ownCluster(t, "--goaway-chance=0.02")
+	line := newCable(t, "127.0.0.1:0", own.Addr)
+	s, collection := startBefore(t, line.carrying(own.Admin())), configMaps.in("default")
+
+	var group errgroup.Group
+	group.SetLimit(writers)
+	for range creates {
+		group.Go(func() error {
+			// The server picks the name, so a create that is sent twice makes two objects.
+			answer, err := s.attempt(t.Context(), http.MethodPost, collection, []byte(`{"metadata":{"generateName":"made-","labels":{"made":""}}}`))
+			// Two of 5,000 random names are sometimes the same, which older servers leave to the client.
+			for err == nil && answer.StatusCode == http.StatusConflict {
+				answer, err = s.attempt(t.Context(), http.MethodPost, collection, []byte(`{"metadata":{"generateName":"again-","labels":{"made":""}}}`))
+			}
+			if err == nil && answer.StatusCode != http.StatusCreated {
+				err = fmt.Errorf("%s: %s", answer.Status, answer.body)
+			}
+			return err
+		})
+	}
+	must(t, group.Wait())
+	equal(t, "objects", len(s.get(collection+"?labelSelector=made").ok().list("items")), creates)
+	if connections := line.accepted.Load(); connections < 20 {
+		t.Errorf("only %d upstream connections, so the server hardly sent GOAWAY", connections)
+	}
+}
+
+func TestAThousandWatchesWithSomeUnreadHoldUpNobody(t *testing.T) {
+	t.Parallel()
+	const watches, unread = 1000, 20
+	line := newCable(t, "127.0.0.1:0", cluster.Addr)
+	s, namespace := startBefore(t, line.carrying(cluster.Admin())), newNamespace(t)
+	caller := s.tuned(smallWindow)
+	small, large, lease := admin(t).create(namespace, configMaps), admin(t).create(namespace, configMaps), create(t, leases)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
+	defer cancel()
+
+	// The unread ones are spread among the rest, and so over the upstream connections.
+	var read []stream
+	fromSmall, fromLarge := small.following(), large.following()
+	for i := range watches {
+		if i%(watches/unread) == 0 {
+			caller.stream(ctx, large.collection+"?watch=true&"+fromLarge)
+		} else {
+			read = append(read, caller.stream(ctx, small.collection+"?watch=true&"+fromSmall))
+		}
+	}
+	s.counts(watches, "restatus_open_watches")
+	if connections := line.accepted.Load(); connections < watches/100 {
+		t.Fatalf("only %d upstream connections, so the server's stream limit is not 100", connections)
+	}
+
+	large.edit("%s", ballast)
+	for round := range 3 {
+		for range 8 {
+			large.touch()
+		}
+		caller.patch(lease.path, y(`spec: {leaseTransitions: %d}`, round)).ok()
+		latest := small.touch()
+		for _, events := range read {
+			events.reaches(latest)
+		}
+	}
+}
+
+func TestStalledReadersOnOneConnectionHoldUpNobody(t *testing.T) {
+	each(t, map[string]int{"large frames": 16 << 10, "tiny frames": 20}, func(t *testing.T, frame int) {
+		const stalled, frames = 8, 6000
+		var sent atomic.Int64
+		upstream := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == somePod {
+				_, _ = w.Write(noise(1 << 20))
+				return
+			}
+			for i := 0; i < frames && r.Context().Err() == nil; i++ {
+				_, _ = io.WriteString(w, strings.Repeat("x", frame))
+				flush(w)
+				sent.Add(1)
+			}
+		})
+		caller := startBefore(t, upstream).tuned(func(transport *http.Transport) {
+			transport.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 10}
+		})
+		var streams []stream
+		for range stalled {
+			streams = append(streams, caller.stream(patient(t), somePod+"/log"))
+		}
+		// Others get through while the buffers fill, and when the server can send no more.
+		before := int64(-1)
+		eventually(t, "the server's standstill", true, func() bool {
+			before = sent.Load()
+			equal(t, "another answer's size", len(caller.get(somePod).is(http.StatusOK).body), 1<<20)
+			return sent.Load() == before
+		})
+		if frame > 1<<10 {
+			if buffered := before * int64(frame) / stalled; buffered > 16<<20 {
+				t.Errorf("the proxy took %d bytes for each stream that nobody reads", buffered)
+			}
+			return
+		}
+		for _, body := range streams {
+			equal(t, "bytes of a stream that was stalled", len(try(io.ReadAll(body))(t)), frames*frame)
+		}
+	})
+}
+
+// This is the slowest test by far, since it takes the real 30 s of silence and 15 s of waiting for a ping.
+func TestASilentlyDeadUpstreamIsNoticedAndAQuietOneIsKept(t *testing.T) {
+	t.Parallel()
+	o, line := create(t, widgets), newCable(t, "127.0.0.1:0", cluster.Addr)
+	s := startBefore(t, line.carrying(cluster.Admin()))
+	quiet, doomed := start(t).watch(o.collection, o.following()), s.watch(o.collection, o.following())
+	line.silence()
+
+	ended := make(chan error, 1)
+	go func() { ended <- doomed.end() }()
+	select {
+	case err := <-ended:
+		must(t, err) // an informer relists after an error, and resumes after a clean end
+	case <-time.After(45*time.Second + 10*time.Second): // the rest is for a busy machine
+		t.Fatal("the watch still hangs on the dead connection")
+	}
+	s.get(o.path).ok()
+	quiet.reaches(o.touch())
+}
+
+func TestTheProxyStartsWhileUpstreamIsDown(t *testing.T) {
+	t.Parallel()
+	addr, o := try(rig.FreeAddr())(t), create(t, widgets)
+	s := startBefore(t, &rest.Config{Host: "https://" + addr, BearerToken: cluster.Admin().BearerToken, TLSClientConfig: cluster.Admin().TLSClientConfig})
+	try(rig.Get(patient(t), s.AdminURL+"/readyz"))(t)
+	try(rig.Get(patient(t), s.AdminURL+"/healthz"))(t)
+
+	// The request never left, so client-go may send even a create again.
+	refused := s.post(o.collection, widgets.manifest()).is(http.StatusServiceUnavailable).isStatus()
+	equal(t, "Retry-After is set", refused.Header.Get("Retry-After") != "", true)
+	contains(t, strings.ToLower(refused.doc().text("message")), "restatus", "refused")
+	s.get(o.collection + "?watch=true").is(http.StatusTooManyRequests).isStatus()
+	equal(t, "an upgrade", s.webSocket(o.collection+"?watch=true").StatusCode >= 400, true)
+	equal(t, "errors are counted", s.metric("restatus_upstream_errors_total") >= 2, true)
+
+	newCable(t, addr, cluster.Addr)
+	eventually(t, "the code", http.StatusOK, func() int { return s.get(o.path).StatusCode })
+}
+
+func TestAWriteThatMayHaveArrivedIsNeitherRepeatedNorOfferedForRetry(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int64
+	s := startBefore(t, serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		hangUp(r)
+	}))
+	for _, method := range []string{"POST", "PUT", "PATCH", "DELETE"} {
+		requests.Store(0)
+		answer := s.send(method, somePod, []byte("{}")).is(http.StatusBadGateway).isStatus()
+		equal(t, method+": Retry-After", answer.Header.Get("Retry-After"), "")
+		equal(t, method+": requests", requests.Load(), 1)
+	}
+}

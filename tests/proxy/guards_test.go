@@ -1,0 +1,194 @@
+package proxy
+
+import (
+	"net/http"
+	"testing"
+
+	"restatus.dev/tests/rig"
+)
+
+func startUnguarded(t *testing.T) sidecar {
+	t.Helper()
+	return startWith(t, rig.ProxyOptions{Upstream: cluster.Admin(), Unguarded: true})
+}
+
+func TestTheCallerIsNotShownAGenerationThatItHasNotRead(t *testing.T) {
+	each(t, map[string]wire{
+		"custom resource": {widgets, jsonType}, "JSON": {deployments, jsonType}, "protobuf": {deployments, protobufType},
+	}, func(t *testing.T, w wire) {
+		// The controller writes twice, and stamps what the first answer says as observed.
+		stamped := func(s sidecar, size string) doc {
+			caller, o := s.speaking(w.encoding), create(t, w.kind, size)
+			o.edit("%s", w.specEdit)
+			answer := caller.put(o.status, o.created.withCondition("Working")).rescued()
+			for _, condition := range []string{"Halfway", "Done"} {
+				answer = caller.put(o.status, answer.withCondition(condition).set("status.observedGeneration", answer.at("metadata.generation"))).ok()
+			}
+			equal(t, "the generation in a GET", caller.get(o.path).ok().text("metadata.generation"), "2")
+			return o.read()
+		}
+		guarded, unguarded := start(t), startUnguarded(t)
+		for _, size := range []string{"{}", ballast} {
+			stamped(unguarded, size).has(t, `{metadata: {generation: 2}, status: {observedGeneration: 2}}`)
+			stamped(guarded, size).has(t, `{metadata: {generation: 2}, status: {observedGeneration: 1}}`)
+		}
+	})
+}
+
+func TestACallerThatReadsAgainSeesTheNewGeneration(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		caller, o := start(t).speaking(encoding), create(t, deployments)
+		o.edit("%s", deployments.specEdit)
+		caller.put(o.status, o.created.withCondition("Working")).rescued().has(t, `metadata: {generation: 1}`)
+		caller.put(o.status, caller.get(o.path).ok().withCondition("Done")).ok().has(t, `metadata: {generation: 2}`)
+	})
+}
+
+// rescuedOver has a rescue step over an edit. It returns the caller's old copy under the answer's version.
+func rescuedOver(caller client, o object, edit func()) doc {
+	caller.t.Helper()
+	ours := o.read().withCondition("Ours")
+	edit()
+	return ours.withVersionOf(caller.put(o.status, ours).rescued())
+}
+
+func TestAStaleCopyDoesNotUndoWhatARescueSteppedOver(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		guarded, unguarded, refusals := start(t), startUnguarded(t), 0
+		for _, c := range []struct{ size, edit, field, subresource string }{
+			{"{}", w.specEdit, "spec", ""},
+			{ballast, w.specEdit, "spec", ""},
+			{"{}", `metadata: {labels: {theirs: a}}`, "metadata.labels", ""},
+			{"{}", `metadata: {finalizers: [test.dev/theirs]}`, "metadata.finalizers", ""},
+			{`metadata: {annotations: {gone: a}}`, `metadata: {annotations: {gone: null}}`, "metadata.annotations", ""},
+			{"{}", "", "status.conditions", "/status"},
+			{ballast, "", "status.conditions", "/status"},
+		} {
+			survives := func(s sidecar, code int) bool {
+				caller, o := s.speaking(w.encoding), create(t, w.kind, c.size)
+				stale := rescuedOver(caller, o, func() {
+					if c.edit == "" {
+						o.addCondition("Theirs")
+					} else {
+						o.edit("%s", c.edit)
+					}
+				})
+				before := o.read().text(c.field)
+				if answer := caller.put(o.path+c.subresource, stale).is(code); code == http.StatusConflict {
+					answer.isStatus().doc().has(t, `reason: Conflict`)
+				}
+				return o.read().text(c.field) == before
+			}
+			equal(t, c.field+" survives without the guard", survives(unguarded, http.StatusOK), false)
+			equal(t, c.field+" survives with the guard", survives(guarded, http.StatusConflict), true)
+			refusals++
+		}
+		guarded.counts(refusals, "restatus_stale_writes_refused_total", "resource="+w.resource)
+	})
+}
+
+func TestAStaleCopyIsStillCaught(t *testing.T) {
+	// Each takes the stale copy, does something that must not disarm the guard, and returns the copy.
+	each(t, map[string]func(client, object, doc) doc{
+		"after a harmless status write": func(c client, o object, stale doc) doc {
+			stale = stale.withCondition("Next")
+			return stale.withVersionOf(c.put(o.status, stale).ok())
+		},
+		"after a second rescue": func(c client, o object, stale doc) doc {
+			stale = stale.withCondition("Next")
+			o.touch()
+			return stale.withVersionOf(c.put(o.status, stale).rescued()).set("metadata.labels", o.read().at("metadata.labels"))
+		},
+		"after a patch": func(c client, o object, stale doc) doc {
+			patch := `metadata: {annotations: {ours: a}}`
+			return stale.with("%s", patch).withVersionOf(c.patch(o.path, y("%s", patch)).ok())
+		},
+		"after a dry run of it": func(c client, o object, stale doc) doc {
+			c.put(o.path+"?dryRun=All", stale)
+			return stale
+		},
+		"after another client's fresh write": func(c client, o object, stale doc) doc {
+			c.with("User-Agent", "another/1.0").put(o.path, o.read()).ok()
+			return stale
+		},
+		"without its UID": func(_ client, _ object, stale doc) doc { return stale.with(`metadata: {uid: null}`) },
+	}, func(t *testing.T, meanwhile func(client, object, doc) doc) {
+		s := start(t)
+		for _, w := range wires {
+			caller, o := s.speaking(w.encoding), create(t, w.kind)
+			stale := meanwhile(caller, o, rescuedOver(caller, o, func() { o.edit("%s", w.specEdit) }))
+			caller.put(o.path, stale).is(http.StatusConflict)
+			o.read().has(t, "%s", w.specEdit)
+		}
+	})
+}
+
+// The base of such a write holds their condition, so a merge alone would read it as removed on purpose.
+func TestAStaleCopyThatConflictsIsNotRescuedIntoALostWrite(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		caller, o := start(t).speaking(w.encoding), create(t, w.kind)
+		stale := rescuedOver(caller, o, func() { o.addCondition("Theirs") })
+		o.touch()
+		caller.put(o.status, stale.withCondition("Next")).is(http.StatusConflict)
+		equal(t, "conditions", o.read().conditions(), "Theirs,Ours")
+	})
+}
+
+func TestAStaleStatusWriteDoesNotUndoMetadataWhereStatusWritesIt(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		caller, o := start(t).speaking(encoding), create(t, services)
+		stale := rescuedOver(caller, o, func() { o.edit(`metadata: {annotations: {theirs: a}}`) })
+		caller.put(o.status, stale.withCondition("Next")).is(http.StatusConflict)
+		o.read().has(t, `metadata: {annotations: {theirs: a}}`)
+	})
+}
+
+func TestAStaleStatusWritePassesWhereItCannotUndoTheEdit(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	stale := rescuedOver(s.client, o, func() { o.edit(`{metadata: {labels: {theirs: a}}, spec: {size: 2}}`) })
+	s.put(o.status, stale.withCondition("Next")).ok()
+	o.read().has(t, `{metadata: {labels: {theirs: a}}, spec: {size: 2}}`)
+}
+
+func TestACallerThatTookTheWholeAnswerPasses(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		s, o := start(t), create(t, w.kind)
+		caller := s.speaking(w.encoding)
+		o.edit("%s", w.specEdit)
+		o.touch()
+		o.addCondition("Theirs")
+		answer := caller.put(o.status, o.created.withCondition("Ours")).rescued()
+		answer = caller.put(o.status, answer.withCondition("Next")).ok()
+		caller.put(o.path, answer.with(`metadata: {finalizers: [test.dev/ours]}`)).ok()
+
+		equal(t, "conditions", o.read().conditions(), "Theirs,Ours,Next")
+		o.read().has(t, "%s", w.specEdit)
+		equal(t, "refusals", s.metric("restatus_stale_writes_refused_total"), 0)
+	})
+}
+
+func TestADeliberateRevertIsRefusedAtMostOnce(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		caller, o := start(t).speaking(w.encoding), create(t, w.kind)
+		rescuedOver(caller, o, func() { o.edit("%s", w.specEdit) })
+		revert := func() reply { return caller.put(o.path, caller.get(o.path).ok().set("spec", o.created["spec"])) }
+		if revert().StatusCode != http.StatusOK {
+			revert().ok()
+		}
+		equal(t, "spec", o.read()["spec"], o.created["spec"])
+	})
+}
+
+func TestAStaleCopyInAnotherAPIVersionOrEncodingIsCaught(t *testing.T) {
+	each(t, map[string]func(client, object, doc) reply{
+		"v2": func(c client, o object, stale doc) reply {
+			return c.put(inV2(o.path), stale.set("apiVersion", "proxy.test/v2"))
+		},
+		"YAML": func(c client, o object, stale doc) reply { return c.speaking(yamlType).put(o.path, stale) },
+	}, func(t *testing.T, write func(client, object, doc) reply) {
+		s, o := start(t), create(t, gadgets)
+		write(s.client, o, rescuedOver(s.client, o, func() { o.edit("%s", gadgets.specEdit) })).is(http.StatusConflict)
+		o.read().has(t, "%s", gadgets.specEdit)
+	})
+}

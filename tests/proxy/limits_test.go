@@ -1,0 +1,181 @@
+package proxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"restatus.dev/tests/rig"
+)
+
+func TestAnObjectOfAMegabyteIsRescuedAndWatched(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets, "spec: {ballast: "+strings.Repeat("x", 1<<20)+"}")
+	events := s.watch(o.collection, o.following())
+	events.reaches(s.put(o.status, o.staleWrite()).rescued())
+	o.remove()
+}
+
+func TestABodyPastTheLimitIsRelayedUnrescued(t *testing.T) {
+	t.Parallel()
+	o := create(t, widgets)
+	ours := o.staleWrite().set("status.ballast", strings.Repeat("x", 4<<20))
+	s := startBefore(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		equal(t, "body", digest(try(io.ReadAll(r.Body))(t)), digest(ours.json()))
+		writeStatus(w, http.StatusConflict)
+	}))
+	s.put(o.status, ours).returned("too_large")
+	// The real server's own limit is lower.
+	start(t).put(o.status, ours).is(http.StatusRequestEntityTooLarge).isStatus()
+}
+
+func nested(depth int) json.RawMessage {
+	return json.RawMessage(strings.Repeat("[", depth) + strings.Repeat("]", depth))
+}
+
+func TestDeepJSONIsRescuedUpToALimitAndThenRelayed(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	s.put(o.status, o.staleWrite().set("status.deep", nested(100))).rescued()
+
+	for _, depth := range []int{200, 5000} {
+		ours := o.staleWrite().set("status.deep", nested(depth))
+		equal(t, "the 409", s.put(o.status, ours).is(http.StatusConflict).body, o.rival.put(o.status, ours).body)
+		s.put(o.status, ours.withVersionOf(o.read())).ok()
+		// Now the base and the current object are too deep.
+		s.put(o.status, o.staleWrite().set("status.deep", nil)).is(http.StatusConflict)
+		o.editStatus(`{deep: null, conditions: null}`)
+	}
+	o.remove()
+}
+
+func TestAMalformedStatusWriteGetsTheServersOwnAnswer(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		o := create(t, services)
+		direct, caller := o.rival.speaking(encoding), start(t).speaking(encoding)
+		whole := caller.encode(o.staleWrite())
+		for _, body := range []string{
+			"", "null", "[]", `{"metadata":7}`, `{"metadata":{"resourceVersion":7}}`, "\xff\xfe", strings.Repeat("[", 1<<20),
+			"k8s\x00", "k8s\x00\x12\xff\xff\xff\xff\xff\xff\xff\xff\x7f", string(whole[:len(whole)/2]),
+		} {
+			want := direct.send(http.MethodPut, o.status, []byte(body))
+			equal(t, fmt.Sprintf("the answer to %.30q", body), caller.send(http.MethodPut, o.status, []byte(body)).is(want.StatusCode).body, want.body)
+		}
+	})
+}
+
+func TestNonsenseFromUpstreamDuringARescueGivesTheOriginal409(t *testing.T) {
+	each(t, map[string]string{readTheirs: readTheirs, readBase: readBase, dryRun: dryRun}, func(t *testing.T, step string) {
+		s, tap := startTapped(t)
+		o := create(t, services)
+		ours := o.staleWrite()
+		for _, body := range []string{"", "null", "{}", "<html>", `{"items":[7],"metadata":[]}`, strings.Repeat("[", 1<<20), strings.Repeat(" ", 20<<20)} {
+			tap.on(step, func(e exchange) {
+				e.w.Header().Set("Content-Type", jsonType)
+				_, _ = io.WriteString(e.w, body)
+			})
+			s.speaking(protobufType).put(o.status+"?fieldManager=test", ours).is(http.StatusConflict)
+		}
+		equal(t, "conditions", o.read().conditions(), "")
+	})
+}
+
+func TestAHugeWatchEventIsRelayed(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		// As protobuf it is a frame that claims two gigabytes.
+		event := `{"type":"ADDED","object":{"metadata":{"name":"` + strings.Repeat("x", 20<<20) + `"}}}` + "\n"
+		s := startBefore(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", encoding+";stream=watch")
+			_, _ = io.WriteString(w, event)
+		}))
+		equal(t, "events", digest(s.get("/api/v1/pods?watch=true&resourceVersion=1").body), digest([]byte(event)))
+	})
+}
+
+func TestLargeHeadersPassAndHugeOnesAreRefused(t *testing.T) {
+	each(t, protocols, func(t *testing.T, protocol func(client) client) {
+		s, o := start(t), create(t, widgets)
+		groups := []string{"system:masters"}
+		for range 500 {
+			groups = append(groups, unique("a-group-from-the-company-directory"))
+		}
+		caller := protocol(s.client)
+		caller.with("Impersonate-User", "jane").with("Impersonate-Group", groups...).with("Large", strings.Repeat("x", 200<<10)).
+			put(o.status, o.staleWrite()).rescued()
+
+		// Go's HTTP/2 client refuses by itself what passes the limit that it was told.
+		answer, err := caller.with("Huge", strings.Repeat("x", 2<<20)).attempt(patient(t), http.MethodGet, o.path, nil)
+		if err == nil {
+			answer.is(http.StatusRequestHeaderFieldsTooLarge)
+		}
+		caller.get(o.path).ok()
+		s.counts(1, "restatus_requests_total", "verb=get")
+	})
+}
+
+func TestMadeUpResourcesAndVerbsDoNotGrowTheMetricsWithoutBound(t *testing.T) {
+	t.Parallel()
+	s := startBefore(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { writeStatus(w, http.StatusConflict) }))
+	seriesAfter := func(requests int) int {
+		for range requests {
+			path := "/apis/" + unique("group") + "/v1/" + unique("things") + "/a"
+			s.patch(path+"/status", doc{})
+			s.send(unique("VERB"), path, nil)
+		}
+		return len(try(s.Metrics(patient(t)))(t))
+	}
+	s.patch(`/apis/a"b/v1/%0Athings\`+strings.Repeat("x", 5000)+"/a/status", doc{})
+	first := seriesAfter(1100)
+	equal(t, "series", seriesAfter(200), first)
+	s.counts(1301, "restatus_status_writes_total")
+	lacks(t, try(rig.Get(patient(t), s.AdminURL+"/metrics"))(t), strings.Repeat("x", 1000))
+}
+
+func TestConnectionsPastTheLimitAreClosedAndTheRestCarryOn(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	events := s.watch(o.collection, o.following())
+	for addr, limit := range map[string]int{s.Addr: 4096, strings.TrimPrefix(s.AdminURL, "http://"): 64} {
+		var conns []net.Conn
+		for range limit + 1 {
+			conns = append(conns, try(net.Dial("tcp", addr))(t))
+		}
+		must(t, conns[limit].SetDeadline(time.Now().Add(rig.Patience)))
+		equal(t, "what the last one gets", string(try(io.ReadAll(conns[limit]))(t)), "")
+		contains(t, s.Output(), fmt.Sprintf("limit of %d connections", limit))
+		events.reaches(o.touch())
+		for _, conn := range conns {
+			must(t, conn.Close())
+		}
+	}
+	must(t, rig.Until(patient(t), func(ctx context.Context) error {
+		_, adminErr := rig.Get(ctx, s.AdminURL+"/healthz")
+		_, err := s.overHTTP1().attempt(ctx, http.MethodGet, o.path, nil)
+		return errors.Join(adminErr, err)
+	}))
+}
+
+func TestBytesThatAreNotARequestHarmNeitherPort(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	for _, nonsense := range []string{"\x16\x03\x01\xff\xff", "GET / HTTP/9\r\n\r\n", "GET /metrics HTTP/1.1\r\nA: " + strings.Repeat("x", 2<<20), string(noise(4096))} {
+		for _, conn := range []net.Conn{s.dial(), try(net.Dial("tcp", s.Addr))(t), try(net.Dial("tcp", strings.TrimPrefix(s.AdminURL, "http://")))(t)} {
+			must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+			_, _ = io.WriteString(conn, nonsense) // the refusal may come before the end
+			answer, err := io.ReadAll(conn)
+			equal(t, "the connection stays open", errors.Is(err, os.ErrDeadlineExceeded), false)
+			lacks(t, string(answer), "200 OK")
+			_ = conn.Close()
+		}
+	}
+	equal(t, "user", s.whoami(), "admin")
+	try(rig.Get(patient(t), s.AdminURL+"/healthz"))(t)
+}

@@ -1,0 +1,95 @@
+package proxy
+
+import (
+	"net/http"
+	"testing"
+)
+
+// In each test the condition Earlier appears after the caller's base. If the caller wrote it, its
+// stale write may mean to take it back, which a merge would silently not do.
+
+func TestAWriteThatTheCallerHasNotSeenOfItsOwnStopsARescue(t *testing.T) {
+	each(t, map[string]func(client, object){
+		"PUT": func(c client, o object) { c.put(o.status, o.created.withCondition("Earlier")).ok() },
+		"PATCH": func(c client, o object) {
+			c.patch(o.status, doc{}.withCondition("Earlier")).ok()
+		},
+		"PUT in protobuf": func(c client, o object) {
+			c.speaking(protobufType).put(o.status, o.created.withCondition("Earlier")).ok()
+		},
+		"PUT in YAML": func(c client, o object) {
+			c.speaking(yamlType).put(o.status, o.created.withCondition("Earlier")).ok()
+		},
+		"PUT without a version or UID": func(c client, o object) {
+			c.put(o.status, o.created.withCondition("Earlier").with(`metadata: {resourceVersion: null, uid: null}`)).ok()
+		},
+		"PATCH with an answer in gzip": func(c client, o object) {
+			c.patch(o.status, y("%s", ballast).withCondition("Earlier")).ok()
+		},
+		"rescued PUT": func(c client, o object) {
+			o.touch()
+			c.put(o.status, o.created.withCondition("Earlier")).rescued()
+		},
+		"PUT before another client's": func(c client, o object) {
+			written := c.put(o.status, o.created.withCondition("Earlier")).ok()
+			c.with("User-Agent", "another/1.0").put(o.status, written.withCondition("Other")).ok()
+		},
+	}, func(t *testing.T, write func(client, object)) {
+		s, o := start(t), create(t, services)
+		write(s.client, o)
+		s.put(o.status, o.created.withCondition("Later")).returned("own_write_unseen")
+		s.counts(1, "restatus_conflicts_total", "reason=own_write_unseen", "cause=own_write", "needs=merge")
+	})
+}
+
+func TestOtherWritesAreNotTheCallersOwn(t *testing.T) {
+	each(t, map[string]func(client, object){
+		"another User-Agent": func(c client, o object) {
+			c.with("User-Agent", "another/1.0").put(o.status, o.read().withCondition("Other")).ok()
+		},
+		"a dry run":    func(c client, o object) { c.put(o.status+"?dryRun=All", o.read().withCondition("Dry")).ok() },
+		"a label edit": func(c client, o object) { c.patch(o.path, y(`metadata: {labels: {a: b}}`)).ok() },
+		"a refused write": func(c client, o object) {
+			c.patch(o.status, y(`status: {count: 11}`)).is(http.StatusUnprocessableEntity)
+		},
+		"another object": func(c client, _ object) { c.patch(create(c.t, gadgets).status, y(`status: {count: 1}`)).ok() },
+	}, func(t *testing.T, write func(client, object)) {
+		s, o := start(t), create(t, gadgets)
+		base := s.put(o.status, o.created.withCondition("Seen")).ok()
+		write(s.client, o)
+		o.addCondition("Earlier")
+		contains(t, s.put(o.status, base.withCondition("Later")).rescued().conditions(), "Seen,", "Earlier,Later")
+	})
+}
+
+func TestAWriteCountsAsOwnBeforeItsAnswerArrives(t *testing.T) {
+	each(t, map[string]string{"PUT": jsonType, "PATCH": "application/merge-patch+json"}, func(t *testing.T, mediaType string) {
+		s, tap := startTapped(t)
+		o := create(t, widgets)
+		applied, lose := make(chan struct{}), make(chan struct{})
+		tap.on(firstWrite, func(e exchange) {
+			e.apply()
+			close(applied)
+			receive(t, "the second write", lose)
+			panic(http.ErrAbortHandler)
+		})
+		method, body := http.MethodPut, o.created
+		if mediaType != jsonType {
+			method, body = http.MethodPatch, doc{}
+		}
+		first := s.with("Content-Type", mediaType).inBackground(method, o.status, body.withCondition("Earlier"))
+		receive(t, "the first write", applied)
+		s.put(o.status, o.created.withCondition("Later")).returned("own_write_unseen")
+
+		close(lose)
+		receive(t, "the lost answer", first)
+		s.put(o.status, o.created.withCondition("Later")).returned("own_write_unseen")
+	})
+}
+
+func TestAWriteThroughAnotherAPIVersionIsOwnToo(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, gadgets)
+	s.patch(inV2(o.status), doc{}.withCondition("Earlier")).ok()
+	s.put(o.status, o.created.withCondition("Later")).returned("own_write_unseen")
+}

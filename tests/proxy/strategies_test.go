@@ -1,0 +1,161 @@
+package proxy
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"restatus.dev/tests/rig"
+)
+
+func TestEveryMergeExampleHoldsThroughTheRealServer(t *testing.T) {
+	examples := try(parse([]byte(`{"all":` + readFile(t, "../cases.json") + "}")))(t).list("all")
+	if len(examples) == 0 {
+		t.Fatal("cases.json has no examples")
+	}
+	strategies := map[string]string{}
+	for _, name := range []string{"observe", "strict", "safe", "merge", "overwrite"} {
+		strategies[name] = name
+	}
+	each(t, strategies, func(t *testing.T, strategy string) {
+		proxy := start(t, "--strategy", strategy)
+		for _, example := range examples {
+			t.Run(example.text("name"), func(t *testing.T) {
+				checkExample(t, sidecar{proxy.Proxy, connect(t, proxy.Config())}, strategy, example)
+			})
+		}
+	})
+}
+
+func checkExample(t *testing.T, s sidecar, strategy string, example doc) {
+	o := create(t, widgets)
+	current := o.created
+	reach := func(generation string, writer client, status any) {
+		for current.text("metadata.generation") != generation {
+			current = o.edit(`spec: {size: %s}`, unique("size"))
+		}
+		current = writer.put(o.status, current.set("status", status)).ok()
+	}
+	reach(example.text("base_generation"), o.rival, example["base"])
+	base, writer := current, o.rival
+	if example["own_write"] == true {
+		writer = s.client
+	}
+	reach(example.text("generation"), writer, example["theirs"])
+	theirs := o.touch()
+
+	expect := example.set("expect.observe.returned", "observe").set("expect.overwrite.rescued", example["ours"])
+	needs := "overwrite"
+	for _, milder := range []string{"merge", "safe", "strict"} {
+		if expect.at("expect."+milder+".rescued") != nil {
+			needs = milder
+		}
+	}
+	before := s.metric("restatus_conflicts_total", "needs="+needs)
+
+	ours := base.set("status", example["ours"])
+	answer := s.put(o.status, ours)
+	stored := o.read()
+	if reason := expect.text("expect." + strategy + ".returned"); reason == "" {
+		equal(t, "the answer's version", answer.rescued().version(), stored.version())
+		equal(t, "status", plain(stored["status"]), plain(expect.at("expect."+strategy+".rescued")))
+		equal(t, "spec", stored["spec"], theirs["spec"])
+		equal(t, "labels", stored.at("metadata.labels"), theirs.at("metadata.labels"))
+	} else {
+		if strategy != "observe" {
+			answer.returned(reason)
+		}
+		equal(t, "the 409", string(answer.is(http.StatusConflict).body), string(o.rival.put(o.status, ours).body))
+		equal(t, "the stored object", stored, theirs)
+	}
+	s.counts(before+1, "restatus_conflicts_total", "needs="+needs)
+}
+
+func TestMergeJoinsAListByTheKeysOfItsSchema(t *testing.T) {
+	t.Parallel()
+	s, o := start(t, "--strategy", "merge"), create(t, gadgets)
+	base := o.editStatus(`ports: [{name: a, state: up}, {name: b, state: up}]`)
+	o.editStatus(`ports: [{name: a, state: down}, {name: b, state: up}, {name: c, state: up}]`)
+
+	s.put(o.status, base.with(`status: {ports: [{name: a, state: lost}, {name: b, state: up}]}`)).returned("collision")
+	s.put(o.status, base.with(`status: {ports: [{name: a, state: up}, {name: d, state: up}]}`)).rescued()
+	o.read().has(t, `status: {ports: [{name: a, state: down}, {name: c, state: up}, {name: d, state: up}]}`)
+}
+
+func TestStrictTreatsASpecEditAsALockOnAKindWithoutAGeneration(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		caller, o := start(t, "--strategy", "strict").speaking(encoding), create(t, services)
+		caller.put(o.status, o.staleWrite()).rescued()
+		base := o.read()
+		o.edit("%s", services.specEdit)
+		caller.put(o.status, base.withCondition("Late")).returned("generation_changed")
+	})
+}
+
+func TestARuleSetsTheStrategyOfOneResource(t *testing.T) {
+	each(t, map[string]rig.ProxyOptions{
+		"flags":       {Args: []string{"--strategy", "strict", "--rule", "widgets.proxy.test=merge", "--rule", "services=overwrite", "--rule", "gadgets.other.test=merge"}},
+		"environment": {Env: []string{"RESTATUS_STRATEGY=strict", "RESTATUS_RULE=widgets.proxy.test=merge,services=overwrite"}},
+	}, func(t *testing.T, options rig.ProxyOptions) {
+		options.Upstream = cluster.Admin()
+		s, widget, gadget, service := startWith(t, options), create(t, widgets), create(t, gadgets), create(t, services)
+		widget.editStatus(`theirs: 1`)
+		gadget.editStatus(`theirs: 1`)
+		service.addCondition("Theirs")
+
+		s.put(widget.status, widget.created.with(`status: {ours: 1}`)).rescued().has(t, `status: {ours: 1, theirs: 1}`)
+		s.put(gadget.status, gadget.created.with(`status: {ours: 1}`)).returned("status_changed")
+		equal(t, "conditions", s.put(service.status, service.created.withCondition("Ours")).rescued().conditions(), "Ours")
+	})
+}
+
+func TestKindsThatCountWithTheirStatusStayStrictUnlessARuleNamesThem(t *testing.T) {
+	type counting struct {
+		kind
+		rule, ours, theirs string
+	}
+	each(t, map[string]counting{
+		"PodDisruptionBudget": {
+			kind{root: "/apis/policy/v1", resource: "poddisruptionbudgets", template: `{apiVersion: policy/v1, kind: PodDisruptionBudget}`},
+			"poddisruptionbudgets.policy", `currentHealthy: 1`, `expectedPods: 2`,
+		},
+		"ResourceQuota": {
+			kind{root: "/api/v1", resource: "resourcequotas", template: `{apiVersion: v1, kind: ResourceQuota}`},
+			"resourcequotas", `used: {pods: "1"}`, `used: {secrets: "1"}`,
+		},
+		"Job": {
+			kind{root: "/apis/batch/v1", resource: "jobs", template: `{apiVersion: batch/v1, kind: Job,
+				spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`},
+			"jobs.batch", `active: 1`, `failed: 1`,
+		},
+	}, func(t *testing.T, c counting) {
+		o := admin(t).create(newNamespace(t), c.kind)
+		o.editStatus("%s", c.theirs)
+		ours := o.created.with(`status: {%s}`, c.ours)
+		for _, strategy := range []string{"safe", "merge", "overwrite"} {
+			start(t, "--strategy", strategy).put(o.status, ours).returned("status_changed")
+		}
+		start(t, "--rule", fmt.Sprint(c.rule, "=merge")).put(o.status, ours).rescued()
+		o.read().has(t, `status: {%s}`, c.ours)
+		o.read().has(t, `status: {%s}`, c.theirs)
+
+		base := o.read()
+		o.touch()
+		start(t, "--strategy", "observe").put(o.status, base).is(http.StatusConflict)
+		start(t).put(o.status, base).rescued()
+	})
+}
+
+func TestOverwriteNeedsNoBaseAndThenLeavesMetadataAlone(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		s, tap := startTapped(t, "--strategy", "overwrite")
+		tap.on(readBase, func(e exchange) { e.fail(http.StatusForbidden) })
+		o := create(t, services)
+		o.addCondition("Theirs")
+		o.edit(`metadata: {annotations: {theirs: a}}`)
+
+		s.speaking(encoding).put(o.status, o.created.withCondition("Ours").with(`metadata: {annotations: {ours: a}}`)).rescued()
+		equal(t, "conditions", o.read().conditions(), "Ours")
+		o.read().has(t, `metadata: {annotations: {theirs: a, ours: null}}`)
+	})
+}
