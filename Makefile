@@ -16,3 +16,10 @@ lint:
 	test -z "$$(gofmt -l tests | tee /dev/stderr)"
 	cd tests && go vet -tags e2e,soak ./...
 	shellcheck .ci/run
+
+# Real pods, in the cluster that you name: see tests/e2e/doc.go.
+.PHONY: e2e
+e2e: build
+	cargo build --locked --example kube-rs
+	cd tests && go run -tags e2e ./e2e/prepare
+	$(GO_TEST) -tags e2e -p 1 -timeout 15m -v -exec '$(E2E_EXEC)' ./e2e ./clients

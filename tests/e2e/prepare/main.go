@@ -1,0 +1,89 @@
+//go:build e2e
+
+// Command prepare does all that the tests in real pods need a network or a compiler for: it installs
+// helm and kubectl, builds the images, and hands each archive to the command in $E2E_LOAD.
+// Arguments limit it to the images that they name.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"restatus.dev/tests/e2e/cluster"
+	"restatus.dev/tests/rig"
+)
+
+func main() {
+	err := run(context.Background(), os.Args[1:])
+	rig.Close()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "prepare:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, names []string) error {
+	if _, err := cluster.Named(); err != nil {
+		return err
+	}
+	load := os.Getenv("E2E_LOAD")
+	if load == "" {
+		return errors.New("set E2E_LOAD to a command that puts an image archive on every node, such as 'kind load image-archive'")
+	}
+	if _, err := rig.Tool(ctx, "helm"); err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		names = slices.Sorted(maps.Keys(recipes))
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(3)
+	for _, name := range names {
+		group.Go(func() error {
+			start := time.Now()
+			if err := deliver(ctx, name, load); err != nil {
+				return fmt.Errorf("image %s: %w", name, err)
+			}
+			fmt.Printf("loaded %s in %.0f s\n", cluster.Image(name), time.Since(start).Seconds())
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func deliver(ctx context.Context, name, load string) error {
+	recipe, known := recipes[name]
+	if !known {
+		return errors.New("there is no such image")
+	}
+	image, err := recipe(ctx)
+	if err != nil {
+		return err
+	}
+	dir, err := rig.TempDir(name)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	archive := filepath.Join(dir, "image.tar")
+	if err := image.save(archive, cluster.Image(name)); err != nil {
+		return err
+	}
+	return runIn(ctx, rig.Root(), "sh", "-c", load+` "$1"`, "load", archive)
+}
+
+func runIn(ctx context.Context, dir, program string, args ...string) error {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = dir
+	_, err := rig.Run(ctx, cmd)
+	return err
+}
