@@ -69,25 +69,34 @@ func Start(ctx context.Context) (*Lab, error) {
 	return Open(ctx, cluster)
 }
 
-// Run starts a new controller, and a new proxy if the route has one, and plays the workload in a new namespace.
-// Only the controller takes the route. Everyone else writes direct.
-func (l *Lab) Run(ctx context.Context, w workload.Workload, objects int, route Route) (result Result, err error) {
+// Run starts a new proxy if the route has one, and plays the workload with the controller behind it.
+func (l *Lab) Run(ctx context.Context, w workload.Workload, objects int, route Route) (Result, error) {
+	if route == Direct {
+		return l.RunWith(ctx, w, objects, l.Kubeconfig)
+	}
+	options := *route
+	options.Upstream = l.Admin()
+	proxy, err := rig.StartProxy(ctx, options)
+	if err != nil {
+		return Result{}, err
+	}
+	defer proxy.Kill()
+	result, err := l.RunWith(ctx, w, objects, proxy.Kubeconfig)
+	if err != nil {
+		return result, err
+	}
+	result.ProxyLog = proxy.Output()
+	result.Proxy, err = proxy.Metrics(ctx)
+	return result, err
+}
+
+// RunWith starts a new controller with this kubeconfig, and plays the workload in a new namespace.
+// Everyone but the controller writes direct.
+func (l *Lab) RunWith(ctx context.Context, w workload.Workload, objects int, kubeconfig string) (result Result, err error) {
 	namespace, err := l.newNamespace(ctx)
 	if err != nil {
 		return result, err
 	}
-	kubeconfig := l.Kubeconfig
-	var proxy *rig.Proxy
-	if route != nil {
-		options := *route
-		options.Upstream = l.Admin()
-		if proxy, err = rig.StartProxy(ctx, options); err != nil {
-			return result, err
-		}
-		defer proxy.Kill()
-		kubeconfig = proxy.Kubeconfig
-	}
-
 	var running *controller
 	if w.Kind == workload.Deployments.Kind {
 		// kube-controller-manager watches every namespace, so the next trial must find none of this one's objects.
@@ -104,14 +113,8 @@ func (l *Lab) Run(ctx context.Context, w workload.Workload, objects int, route R
 	if result.Outcome, err = w.Churn(ctx, l.client, namespace, objects); err != nil {
 		return result, err
 	}
-	if err := running.count(ctx, &result); err != nil {
-		return result, err
-	}
 	result.Modified = strings.Count(running.Output(), "the object has been modified")
-	if proxy != nil {
-		result.ProxyLog = proxy.Output()
-		result.Proxy, err = proxy.Metrics(ctx)
-	}
+	err = running.count(ctx, &result)
 	return result, err
 }
 
