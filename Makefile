@@ -23,3 +23,12 @@ e2e: build
 	cargo build --locked --example kube-rs
 	cd tests && go run -tags e2e ./e2e/prepare
 	$(GO_TEST) -tags e2e -p 1 -timeout 15m -v -exec '$(E2E_EXEC)' ./e2e ./clients
+
+# Real controllers under load. ARGS passes flags to figures and bench; ARGS=-help lists them.
+.PHONY: demo figures bench soak
+demo figures bench: build
+	@cd tests && go run ./cmd/$@ $(ARGS)
+
+soak: build
+	$(GO_TEST) -tags soak -timeout 60m -v -run Soak ./history
+	cd tests && go run ./cmd/bench -rows long -check -out target/soak
