@@ -4,11 +4,14 @@
 #![allow(dead_code)]
 
 mod admin;
+mod check;
 mod cli;
 mod cluster;
+mod inject;
 mod merge;
 mod serve;
 mod telemetry;
+mod webhook;
 mod wire;
 
 pub use cli::main;

@@ -1,6 +1,10 @@
 //! The command line: one file for each subcommand, holding its flags and wiring.
 
+mod check;
 mod completions;
+mod inject;
+mod wait;
+mod webhook;
 
 use std::process::ExitCode;
 
@@ -24,12 +28,20 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Inject(inject::Args),
+    Webhook(webhook::Args),
+    Check(check::Args),
+    Wait(wait::Args),
     Completions(completions::Args),
 }
 
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Inject(args) => inject::run(args),
+            Self::Webhook(args) => webhook::run(args).await,
+            Self::Check(args) => check::run(args).await,
+            Self::Wait(args) => wait::run(args).await,
             Self::Completions(args) => completions::run(args),
         }
     }

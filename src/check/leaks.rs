@@ -1,0 +1,111 @@
+//! Operators that copy their API address into other workloads hand out a port that only their own
+//! pod has.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Verdict, api::Cluster, owner, title};
+use crate::inject::{
+    DEFAULT_PORT,
+    pod::{self, text},
+};
+
+const LOOPBACK: &str = "127.0.0.1";
+/// Kind, API root, resource, and the JSON Pointer to search.
+const PLACES: [[&str; 4]; 7] = [
+    [
+        "Deployment",
+        "/apis/apps/v1",
+        "deployments",
+        "/spec/template",
+    ],
+    [
+        "StatefulSet",
+        "/apis/apps/v1",
+        "statefulsets",
+        "/spec/template",
+    ],
+    ["DaemonSet", "/apis/apps/v1", "daemonsets", "/spec/template"],
+    [
+        "CronJob",
+        "/apis/batch/v1",
+        "cronjobs",
+        "/spec/jobTemplate/spec/template",
+    ],
+    ["Job", "/apis/batch/v1", "jobs", "/spec/template"],
+    ["Pod", "/api/v1", "pods", ""],
+    ["ConfigMap", "/api/v1", "configmaps", ""],
+];
+
+pub(super) async fn check(cluster: &Cluster, injected: &[Value]) -> anyhow::Result<Verdict> {
+    let ports = proxy_ports(injected);
+    let mut problems = Vec::new();
+    for [kind, root, resource, pointer] in PLACES {
+        let search = |object: Value| {
+            let Some(part) = object.pointer(pointer) else {
+                return;
+            };
+            // A copy of a template is reported where the template is.
+            let is_copy = kind != "ConfigMap"
+                && matches!(
+                    text(&owner(&object)["kind"]),
+                    "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job" | "CronJob"
+                );
+            if is_copy || pod::sidecar(part).is_some() {
+                return;
+            }
+            if let Some(port) = mentioned(&[&part["spec"], &part["data"]], &ports) {
+                problems.push(format!(
+                    "{kind} {} holds {LOOPBACK}:{port}. Give the operator that made it one redirect \
+                     (restatus.dev/redirect), the one that it does not copy.",
+                    title(&object)
+                ));
+            }
+        };
+        cluster.each(root, resource, search).await?;
+    }
+    Ok(Verdict::of(
+        problems,
+        "objects that it leaked into",
+        "in no other workload or ConfigMap",
+    ))
+}
+
+fn proxy_ports(injected: &[Value]) -> BTreeSet<u16> {
+    let words = injected
+        .iter()
+        .filter_map(pod::sidecar)
+        .flat_map(|it| it.words());
+    let ports = words.filter_map(|word| {
+        let address = word
+            .strip_prefix("--listen=")
+            .or(word.strip_prefix("--extra-kubeconfig="))?;
+        address.split('=').next()?.rsplit_once(':')?.1.parse().ok()
+    });
+    ports.chain([DEFAULT_PORT]).collect()
+}
+
+/// Finds the address written as one, or its host and its port as two values.
+fn mentioned(parts: &[&Value], ports: &BTreeSet<u16>) -> Option<u16> {
+    let (mut stack, mut strings) = (parts.to_vec(), Vec::new());
+    while let Some(value) = stack.pop() {
+        match value {
+            Value::Array(entries) => stack.extend(entries),
+            Value::Object(map) => stack.extend(map.values()),
+            Value::String(string) => strings.push(string.as_str()),
+            _ => {}
+        }
+    }
+    // A flag's value counts as a value.
+    let values = || strings.iter().filter_map(|it| it.rsplit('=').next());
+    let has_host = values().any(|value| value == LOOPBACK);
+    let joined = (strings.iter().flat_map(|it| it.split(LOOPBACK).skip(1))).filter_map(|rest| {
+        rest.strip_prefix(':')?
+            .split(|c: char| !c.is_ascii_digit())
+            .next()
+    });
+    (joined.chain(values().filter(|_| has_host)))
+        .filter_map(|digits| digits.parse().ok())
+        .find(|port| ports.contains(port))
+}

@@ -1,0 +1,65 @@
+use std::{
+    io::{IsTerminal, Read, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::{Context, ensure};
+
+use crate::inject::{Injector, manifests};
+
+const MAX_INPUT: u64 = 256 << 20;
+const EXAMPLES: &str = "\
+Every workload is injected unless it has the label restatus.dev/inject: \"false\".
+
+Examples:
+  export RESTATUS_IMAGE=registry.example/restatus:0.1.0
+  helm template my-operator ./chart | restatus inject | kubectl apply -f -
+  restatus inject --default strategy=observe operator.yaml > injected.yaml";
+
+/// Add the sidecar to the workloads in YAML or JSON manifests
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The manifests; - or nothing for standard input
+    file: Option<PathBuf>,
+
+    #[command(flatten)]
+    injector: Injector,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (name, source): (_, std::io::Result<Box<dyn Read>>) = match &args.file {
+        Some(path) if path.as_os_str() != "-" => (
+            path.display().to_string(),
+            std::fs::File::open(path).map(|file| Box::new(file) as _),
+        ),
+        file => {
+            let is_waiting = file.is_none() && std::io::stdin().is_terminal();
+            ensure!(!is_waiting, "name a file, or pipe manifests in");
+            ("standard input".into(), Ok(Box::new(std::io::stdin())))
+        }
+    };
+    let mut input = Vec::new();
+    source
+        .and_then(|source| source.take(MAX_INPUT + 1).read_to_end(&mut input))
+        .with_context(|| format!("cannot read {name}"))?;
+    ensure!(
+        input.len() as u64 <= MAX_INPUT,
+        "{name} is larger than {} MiB",
+        MAX_INPUT >> 20
+    );
+
+    let filtered = manifests::filter(&args.injector, &input).context(name)?;
+    for warning in &filtered.warnings {
+        eprintln!("restatus: {warning}");
+    }
+    if filtered.injected == 0 && filtered.warnings.is_empty() {
+        eprintln!("restatus: no workload needed the sidecar; the manifests are unchanged");
+    }
+    let mut stdout = std::io::stdout().lock();
+    (stdout.write_all(&filtered.output))
+        .and_then(|()| stdout.flush())
+        .context("cannot write the manifests")?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,185 @@
+//! Cuts YAML or JSON text into documents, and writes a changed one back in its own format.
+
+use serde_json::Value;
+use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
+
+use super::ParseError;
+
+const BOM: char = '\u{feff}';
+/// Above the deepest CRD schemas.
+const MAX_DEPTH: usize = 128;
+
+/// The documents' sources, joined, are the input.
+pub(super) struct Document<'a> {
+    pub source: &'a str,
+    /// Null if the document is empty.
+    pub value: Value,
+    /// The line on which its content starts.
+    pub line: usize,
+    /// The separator, comments and blank lines before the content.
+    head: &'a str,
+    is_json: bool,
+}
+
+pub(super) fn line_after(text: &str) -> usize {
+    1 + text.matches('\n').count()
+}
+
+pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
+    let (mut documents, mut line) = (Vec::new(), 1);
+    for section in sections(text) {
+        let head = &section[..head_len(section)];
+        let content = &section[head.len()..];
+        let first_line = line + line_after(head) - 1;
+        let yaml = || {
+            let value = if content.is_empty() {
+                Value::Null
+            } else {
+                parse_yaml(content, first_line)?
+            };
+            Ok(vec![Document {
+                source: section,
+                value,
+                line: first_line,
+                head,
+                is_json: false,
+            }])
+        };
+        documents.extend(match content.trim_start().starts_with('{') {
+            // What looks like JSON may be YAML in flow style. kubectl tries them in this order too.
+            true => parse_json(section, head.len(), line)
+                .or_else(|error| yaml().map_err(|_: ParseError| error))?,
+            false => yaml()?,
+        });
+        line += line_after(section) - 1;
+    }
+    Ok(documents)
+}
+
+/// Cuts before each `---` line. YAML allows no such line inside a document, even in a string.
+fn sections(text: &str) -> Vec<&str> {
+    let (mut sections, mut start, mut offset) = (Vec::new(), 0, 0);
+    for line in text.split_inclusive('\n') {
+        if offset > start && after_marker(line, "---").is_some() {
+            sections.push(&text[start..offset]);
+            start = offset;
+        }
+        offset += line.len();
+    }
+    sections.push(&text[start..]);
+    sections
+}
+
+fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+    let rest = line.trim_start_matches(BOM).strip_prefix(marker)?;
+    (rest.is_empty() || rest.starts_with(|c: char| c == '#' || c.is_whitespace())).then_some(rest)
+}
+
+fn head_len(section: &str) -> usize {
+    let mut length = 0;
+    for line in section.split_inclusive('\n') {
+        let rest = (after_marker(line, "---").or_else(|| after_marker(line, "...")))
+            .unwrap_or(line.trim_start_matches(BOM));
+        if !(rest.trim().is_empty() || rest.trim_start().starts_with('#') || rest.starts_with('%'))
+        {
+            return length + line.len() - rest.len();
+        }
+        length += line.len();
+    }
+    length
+}
+
+/// One or more JSON values in a row, as `jq` writes them. `line` is the section's first.
+fn parse_json(
+    section: &str,
+    head_len: usize,
+    mut line: usize,
+) -> Result<Vec<Document<'_>>, ParseError> {
+    let content_line = line + line_after(&section[..head_len]) - 1;
+    let mut values = serde_json::Deserializer::from_str(&section[head_len..]).into_iter();
+    let (mut documents, mut start, mut content_start) = (Vec::new(), 0, head_len);
+    while let Some(value) = values.next() {
+        let value = value.map_err(|error| ParseError {
+            line: content_line + error.line().saturating_sub(1),
+            problem: without_position(&error.to_string()),
+        })?;
+        let end = section.len()
+            - section[head_len + values.byte_offset()..]
+                .trim_start()
+                .len();
+        let (source, head) = (&section[start..end], &section[start..content_start]);
+        documents.push(Document {
+            source,
+            value,
+            line: line + line_after(head) - 1,
+            head,
+            is_json: true,
+        });
+        line += line_after(source) - 1;
+        (start, content_start) = (end, end);
+    }
+    Ok(documents)
+}
+
+/// Reads YAML as kubectl does: `0644` is octal, and of two equal keys the last counts.
+fn parse_yaml(content: &str, first_line: usize) -> Result<Value, ParseError> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+            enforce_alias_anchor_ratio: false,
+        },
+        legacy_octal_numbers: true,
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        emit_comments: false,
+    };
+    serde_saphyr::from_str_with_options(content, options).map_err(|error| ParseError {
+        line: first_line
+            + error
+                .location()
+                .map_or(0, |it| it.line().saturating_sub(1) as usize),
+        // No snippet: the lines around the fault may be a Secret's.
+        problem: without_position(&error.without_snippet().to_string()),
+    })
+}
+
+/// A parser counts lines from the start of its document, which would mislead.
+fn without_position(message: &str) -> String {
+    message.split(" at line ").next().unwrap_or(message).into()
+}
+
+impl Document<'_> {
+    pub fn render(&self) -> String {
+        let content = &self.source[self.head.len()..];
+        let (body, tail) = match self.is_json {
+            true if content.trim().contains('\n') => (
+                format!("{:#}", self.value),
+                &content[content.trim_end().len()..],
+            ),
+            true => (self.value.to_string(), &content[content.trim_end().len()..]),
+            false => (self.yaml(), ""),
+        };
+        // Content may have stood on the separator's own line.
+        let gap = if self.head.ends_with("---") { "\n" } else { "" };
+        let body = match self.source.contains("\r\n") {
+            true => format!("{gap}{body}").replace('\n', "\r\n"),
+            false => format!("{gap}{body}"),
+        };
+        format!("{}{body}{tail}", self.head)
+    }
+
+    fn yaml(&self) -> String {
+        let options = serde_saphyr::ser_options! {
+            compact_list_indent: true,
+            folded_wrap_chars: usize::MAX,
+            min_fold_chars: usize::MAX,
+        };
+        // JSON is YAML too, and serves for a value that would not read back the same.
+        serde_saphyr::to_string_with_options(&self.value, options)
+            .ok()
+            .filter(|yaml| parse_yaml(yaml, 1).is_ok_and(|read| read == self.value))
+            .unwrap_or_else(|| format!("{:#}\n", self.value))
+    }
+}

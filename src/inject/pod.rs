@@ -1,0 +1,134 @@
+//! Reading a pod, or a pod template, as raw JSON. What is absent reads as empty.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{ADMIN_PORT_NAME, OPT_IN_LABEL, Reason, Skip};
+
+#[derive(Clone, Copy)]
+pub struct Container<'a> {
+    pub value: &'a Value,
+    list: &'static str,
+    index: usize,
+}
+
+impl<'a> Container<'a> {
+    pub fn name(&self) -> &'a str {
+        text(&self.value["name"])
+    }
+
+    /// The words of its command line.
+    pub fn words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let words = items(&self.value["command"]).iter();
+        words.chain(items(&self.value["args"])).map(text)
+    }
+
+    pub(super) fn init_index(&self) -> Option<usize> {
+        (self.list == "initContainers").then_some(self.index)
+    }
+
+    pub(super) fn pointer(&self) -> String {
+        format!("/spec/{}/{}", self.list, self.index)
+    }
+}
+
+/// All containers, in the order in which they start.
+pub fn containers(pod: &Value) -> impl Iterator<Item = Container<'_>> {
+    ["initContainers", "containers"]
+        .into_iter()
+        .flat_map(move |list| {
+            let entries = items(&pod["spec"][list]).iter().enumerate();
+            entries.map(move |(index, value)| Container { value, list, index })
+        })
+}
+
+/// Goes by the admin port's name, which a hand-wired sidecar has too, and so has the webhook.
+pub fn sidecar(pod: &Value) -> Option<Container<'_>> {
+    containers(pod).find(|container| {
+        named(&container.value["ports"], ADMIN_PORT_NAME).is_some()
+            && container.value["args"][0] != "webhook"
+    })
+}
+
+pub fn opts_out(object: &Value) -> bool {
+    let label = &object["metadata"]["labels"][OPT_IN_LABEL];
+    label == "false" || label == false
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The entry of a list with this `name`. Of several the last counts, as it does in `env`.
+pub fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
+    items(list).iter().rfind(|entry| entry["name"] == name)
+}
+
+/// A path in the form in which paths are compared. Images link `/var/run` to `/run`.
+pub(super) fn canonical(path: &str) -> &Path {
+    let is_linked = Path::new(path).starts_with("/var/run");
+    Path::new(
+        path.strip_prefix("/var")
+            .filter(|_| is_linked)
+            .unwrap_or(path),
+    )
+}
+
+pub(super) fn same_path(a: &str, b: &str) -> bool {
+    canonical(a) == canonical(b)
+}
+
+/// Whether the sidecar, whose UID is not the controller's, may read all files of a volume.
+pub(super) fn is_readable(pod: &Value, volume: &Value) -> bool {
+    fn hides_a_file(value: &Value) -> bool {
+        match value {
+            Value::Array(entries) => entries.iter().any(hides_a_file),
+            Value::Object(map) => map.iter().any(|(key, value)| match key.as_str() {
+                "mode" | "defaultMode" => value.as_u64().is_some_and(|mode| mode & 0o004 == 0),
+                _ => hides_a_file(value),
+            }),
+            _ => false,
+        }
+    }
+    let context = &pod["spec"]["securityContext"];
+    !context["fsGroup"].is_null() || context["runAsUser"] == 0 || !hides_a_file(volume)
+}
+
+/// Makes sure that each place that an injection edits has the type that Kubernetes gives it.
+pub(super) fn check_shape(pod: &Value) -> Result<(), Skip> {
+    let expect = |holds: bool, place: &str, wanted: &str| match holds {
+        true => Ok(()),
+        false => Err(Reason::Malformed.because(format!("{place} must be {wanted}"))),
+    };
+    let is_map = |value: &Value| value.is_null() || value.is_object();
+    let named_list = |list: &Value, place: String| {
+        let all_named = items(list).iter().all(|entry| entry["name"].is_string());
+        let holds = list.is_null() || (list.is_array() && all_named);
+        expect(holds, &place, "a list whose entries have a name")
+    };
+
+    expect(is_map(&pod["metadata"]), "metadata", "a map")?;
+    for map in ["labels", "annotations"] {
+        expect(is_map(&pod["metadata"][map]), map, "a map")?;
+    }
+    for list in ["containers", "initContainers", "volumes"] {
+        named_list(&pod["spec"][list], format!("spec.{list}"))?;
+    }
+    let secrets = &pod["spec"]["imagePullSecrets"];
+    let is_list = secrets.is_null() || secrets.is_array();
+    expect(is_list, "spec.imagePullSecrets", "a list")?;
+    let has_container = !items(&pod["spec"]["containers"]).is_empty();
+    expect(has_container, "spec.containers", "a list of one or more")?;
+    for container in containers(pod) {
+        for list in ["env", "volumeMounts"] {
+            let place = format!("{list} of container {:?}", container.name());
+            named_list(&container.value[list], place)?;
+        }
+    }
+    Ok(())
+}

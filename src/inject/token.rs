@@ -1,0 +1,118 @@
+//! Finding a container's service-account token.
+
+use serde_json::{Value, json};
+
+use super::{
+    Stage,
+    pod::{self, Container, items, text},
+    sidecar::Layout,
+};
+
+pub(super) const STANDARD_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// What a ServiceAccount adds to its pods at admission.
+pub struct Account {
+    pub(super) automount: bool,
+    pub(super) pull_secrets: Vec<String>,
+}
+
+impl Account {
+    pub(super) fn new(account: &Value) -> Self {
+        let secrets = items(&account["imagePullSecrets"]).iter();
+        Self {
+            automount: account["automountServiceAccountToken"] != false,
+            pull_secrets: secrets.map(|it| text(&it["name"]).into()).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Token<'a> {
+    Mounted {
+        volume: &'a str,
+        sub_path: &'a str,
+    },
+    /// Kubernetes will mount one at admission, under a name that cannot be known yet.
+    Promised,
+}
+
+impl<'a> Token<'a> {
+    /// Goes by the mount path, since hardened charts project the token by hand.
+    /// The error completes a sentence about the container.
+    pub fn find(pod: &Value, container: Container<'a>, stage: Stage) -> Result<Self, &'static str> {
+        const NONE: &str = "has no service-account token";
+        let standard = pod::canonical(STANDARD_DIR);
+        let mounts: Vec<_> = (items(&container.value["volumeMounts"]).iter())
+            .filter(|mount| pod::canonical(text(&mount["mountPath"])).starts_with(standard))
+            .collect();
+        match mounts[..] {
+            [] if will_automount(pod, stage) => Ok(Self::Promised),
+            [] => Err(NONE),
+            [mount]
+                if pod::same_path(text(&mount["mountPath"]), STANDARD_DIR)
+                    && mount["subPathExpr"].is_null() =>
+            {
+                let name = text(&mount["name"]);
+                let volume = pod::named(&pod["spec"]["volumes"], name).ok_or(NONE)?;
+                if !may_hold(volume, "token") {
+                    Err(NONE)
+                } else if !may_hold(volume, "ca.crt") {
+                    Err("has a token without the cluster's ca.crt")
+                } else if !pod::is_readable(pod, volume) {
+                    Err("has a token that the sidecar's user may not read; set an fsGroup")
+                } else {
+                    Ok(Self::Mounted {
+                        volume: name,
+                        sub_path: text(&mount["subPath"]),
+                    })
+                }
+            }
+            _ => Err("pieces its service-account folder together from several mounts"),
+        }
+    }
+
+    pub fn mount(self, layout: &Layout, path: &str) -> Value {
+        match self {
+            Self::Mounted { volume, sub_path } => super::sidecar::read_only(volume, sub_path, path),
+            Self::Promised => super::sidecar::read_only(&layout.token_volume(), "", path),
+        }
+    }
+}
+
+fn will_automount(pod: &Value, stage: Stage) -> bool {
+    let Stage::Manifest(account) = stage else {
+        return false;
+    };
+    let stated = pod["spec"]["automountServiceAccountToken"].as_bool();
+    stated.unwrap_or(account.is_none_or(|account| account.automount))
+}
+
+/// An `emptyDir` at the standard path is the usual way to deny one container the token.
+fn may_hold(volume: &Value, file: &str) -> bool {
+    let is_file = |entry: &Value| text(&entry["path"]).rsplit('/').next() == Some(file);
+    let offers = |source: &Value| {
+        let listed = items(&source["items"]);
+        source.is_object() && (listed.is_empty() || listed.iter().any(is_file))
+    };
+    volume["csi"].is_object()
+        || offers(&volume["secret"])
+        || items(&volume["projected"]["sources"]).iter().any(|source| {
+            is_file(&source["serviceAccountToken"])
+                || is_file(&source["clusterTrustBundle"])
+                || offers(&source["secret"])
+                || (file != "token" && offers(&source["configMap"]))
+        })
+}
+
+/// The volume that Kubernetes would add at admission.
+pub(super) fn projected_volume(name: &str) -> Value {
+    let item = |file| json!([{"key": file, "path": file}]);
+    let namespace = json!({"apiVersion": "v1", "fieldPath": "metadata.namespace"});
+    json!({"name": name, "projected": {"sources": [
+        // This exact lifetime makes the API server extend the token for clients that never reread it.
+        {"serviceAccountToken": {"path": "token", "expirationSeconds": 3607}},
+        {"configMap": {"name": "kube-root-ca.crt", "items": item("ca.crt")}},
+        {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": namespace}]}},
+        {"configMap": {"name": "openshift-service-ca.crt", "items": item("service-ca.crt"), "optional": true}},
+    ]}})
+}

@@ -1,0 +1,113 @@
+//! From an AdmissionReview to its answer.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::Timestamp;
+use metrics::{Counter, counter, describe_counter};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::inject::{Editor, Injector, Outcome, Reason, SKIPPED_ANNOTATION, Stage, pod::text};
+
+/// `restatus check` puts this on a dry-run pod, and the webhook fills it in. One request thus shows
+/// that the API server reaches and trusts the webhook, and for how long it will.
+pub const PROBE_ANNOTATION: &str = "restatus.dev/certificate-expiry";
+const INJECTIONS: &str = "restatus_injections_total";
+
+#[derive(Deserialize)]
+struct Review {
+    request: Admission,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Admission {
+    uid: String,
+    operation: String,
+    namespace: Option<String>,
+    dry_run: Option<bool>,
+    #[serde(default)]
+    object: Value,
+}
+
+/// Every series starts at zero, or an alert on its increase would miss the first pod.
+pub(super) fn register_metrics() {
+    describe_counter!(INJECTIONS, "Pods that the webhook injected or skipped.");
+    for reason in Reason::ALL.map(Some).into_iter().chain([None]) {
+        injections(reason).absolute(0);
+    }
+}
+
+fn injections(skipped: Option<Reason>) -> Counter {
+    match skipped {
+        Some(reason) => counter!(INJECTIONS, "outcome" => "skipped", "reason" => reason.label()),
+        None => counter!(INJECTIONS, "outcome" => "injected", "reason" => "none"),
+    }
+}
+
+pub(super) fn answer(
+    injector: &Injector,
+    body: &[u8],
+    expiry: Option<Timestamp>,
+) -> serde_json::Result<String> {
+    let Review { mut request } = serde_json::from_slice(body)?;
+    let mut editor = Editor::new(request.object.take());
+    let mut response = json!({"uid": request.uid, "allowed": true});
+
+    let is_probe = editor.pod()["metadata"]["annotations"][PROBE_ANNOTATION].is_string();
+    if let Some(expiry) = expiry.filter(|_| is_probe && request.dry_run == Some(true)) {
+        editor.set_metadata("annotations", PROBE_ANNOTATION, &expiry.to_string());
+    // A running pod's containers cannot change, so a patch to an update would get it refused.
+    } else if request.operation == "CREATE" && editor.pod()["kind"] == "Pod" {
+        let warnings = admit(injector, &request, &mut editor);
+        response["warnings"] = warnings
+            .iter()
+            .map(|it| format!("restatus: {it}"))
+            .collect();
+    }
+
+    let operations = editor.into_operations();
+    if !operations.is_empty() {
+        response["patchType"] = "JSONPatch".into();
+        response["patch"] = BASE64_STANDARD
+            .encode(Value::from(operations).to_string())
+            .into();
+    }
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+    Ok(review.to_string())
+}
+
+/// Returns the warnings for whoever creates the pod.
+fn admit(injector: &Injector, request: &Admission, editor: &mut Editor) -> Vec<String> {
+    let metadata = &editor.pod()["metadata"];
+    let pod = text(metadata.get("name").unwrap_or(&metadata["generateName"])).to_owned();
+    let marked = text(&metadata["annotations"][SKIPPED_ANNOTATION]).to_owned();
+    let namespace = request.namespace.as_deref().unwrap_or_default();
+    let is_real = request.dry_run != Some(true);
+
+    match injector.inject(editor, Stage::Admission) {
+        Outcome::Untouched => Vec::new(),
+        Outcome::Injected { warnings } => {
+            if is_real {
+                injections(None).increment(1);
+                tracing::info!(namespace, pod, ?warnings, "injected");
+            }
+            warnings
+        }
+        Outcome::Skipped(skip) => {
+            let why = skip.to_string();
+            // The API server asks again when another webhook has changed the pod since.
+            if is_real && marked != why {
+                injections(Some(skip.reason)).increment(1);
+                tracing::info!(
+                    namespace,
+                    pod,
+                    reason = skip.reason.label(),
+                    detail = skip.detail,
+                    "skipped"
+                );
+            }
+            editor.set_metadata("annotations", SKIPPED_ANNOTATION, &why);
+            vec![format!("not injected: {why}")]
+        }
+    }
+}
