@@ -15,7 +15,7 @@ lint:
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	test -z "$$(gofmt -l tests | tee /dev/stderr)"
 	cd tests && go vet -tags e2e,soak ./...
-	shellcheck .ci/run
+	shellcheck .ci/run deploy/generate.sh
 
 # Real pods, in the cluster that you name: see tests/e2e/doc.go.
 .PHONY: e2e
@@ -32,3 +32,8 @@ demo figures bench: build
 soak: build
 	$(GO_TEST) -tags soak -timeout 60m -v -run Soak ./history
 	cd tests && go run ./cmd/bench -rows long -check -out target/soak
+
+.PHONY: manifests
+manifests:
+	deploy/generate.sh > deploy/restatus.yaml.new
+	mv deploy/restatus.yaml.new deploy/restatus.yaml

@@ -1,0 +1,44 @@
+{{- $name := include "restatus.webhook" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "restatus.metadata" . | nindent 2 }}
+automountServiceAccountToken: false
+{{- if eq .Values.certificate.mode "self" }}
+{{- range $kind := list "Role" "ClusterRole" }}
+{{- $isLocal := eq $kind "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  {{- if $isLocal }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels:
+    {{- include "restatus.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [{{ $isLocal | ternary "" "admissionregistration.k8s.io" | quote }}]
+    resources: [{{ $isLocal | ternary "secrets" "mutatingwebhookconfigurations" }}]
+    resourceNames: [{{ $name }}]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- if $isLocal }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels:
+    {{- include "restatus.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
