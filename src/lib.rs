@@ -1,16 +1,22 @@
 //! A sidecar that resolves Kubernetes status-write conflicts for unmodified controllers.
 //!
 //! The command line is the interface; this library offers only its entry point.
-#![allow(dead_code)]
 
 mod admin;
+mod body;
+mod cache_wait;
 mod check;
 mod cli;
 mod cluster;
+mod identity;
 mod inject;
 mod merge;
+mod proxy;
+mod report;
+mod rescue;
 mod serve;
 mod telemetry;
+mod upstream;
 mod webhook;
 mod wire;
 

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    serve::{Server, respond},
+    serve::{Server, is_localhost, respond},
     telemetry::metrics::Metrics,
 };
 
@@ -57,7 +57,7 @@ impl Admin {
                 "text/plain; version=0.0.4",
                 self.metrics.render(),
             ),
-            ("/conflicts", Some(render)) if is_local(peer) => {
+            ("/conflicts", Some(render)) if is_localhost(peer.ip()) => {
                 respond(StatusCode::OK, "application/json", render())
             }
             ("/conflicts", Some(_)) => respond(
@@ -68,10 +68,4 @@ impl Admin {
             _ => respond(StatusCode::NOT_FOUND, TEXT, "not found\n"),
         }
     }
-}
-
-/// Not all of 127.0.0.0/8: a service mesh delivers outside traffic from 127.0.0.6.
-fn is_local(peer: SocketAddr) -> bool {
-    let ip = peer.ip().to_canonical();
-    ip == std::net::Ipv4Addr::LOCALHOST || ip == std::net::Ipv6Addr::LOCALHOST
 }

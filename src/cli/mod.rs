@@ -3,6 +3,9 @@
 mod check;
 mod completions;
 mod inject;
+mod proxy;
+mod report;
+mod run;
 mod wait;
 mod webhook;
 
@@ -28,9 +31,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Proxy(proxy::Args),
+    Run(run::Args),
     Inject(inject::Args),
     Webhook(webhook::Args),
     Check(check::Args),
+    Report(report::Args),
     Wait(wait::Args),
     Completions(completions::Args),
 }
@@ -38,6 +44,9 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Proxy(args) => proxy::run(args).await,
+            Self::Run(args) => run::run(args).await,
+            Self::Report(args) => report::run(args).await,
             Self::Inject(args) => inject::run(args),
             Self::Webhook(args) => webhook::run(args).await,
             Self::Check(args) => check::run(args).await,

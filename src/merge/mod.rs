@@ -15,6 +15,7 @@ mod walk;
 
 use serde_json::Value;
 
+pub use compare::hash;
 pub use diff::Changes;
 pub use reason::{Cause, Reason};
 pub use strategy::{Rule, Rules, Strategy, counts_with_status};

@@ -13,14 +13,14 @@ use super::{
 };
 
 /// The parts of an object that the API server stores or ignores as a whole.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Section {
     Spec,
     Metadata,
     Status,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Step {
     pub section: Section,
     place: u64,

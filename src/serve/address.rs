@@ -1,5 +1,5 @@
 use std::{
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     str::FromStr,
 };
 
@@ -55,4 +55,10 @@ impl std::fmt::Display for Address {
             Self::Everywhere(port) => write!(f, ":{port}"),
         }
     }
+}
+
+/// Not all of 127.0.0.0/8: a service mesh delivers outside traffic from 127.0.0.6.
+pub fn is_localhost(ip: IpAddr) -> bool {
+    let ip = ip.to_canonical();
+    ip == Ipv4Addr::LOCALHOST || ip == Ipv6Addr::LOCALHOST
 }

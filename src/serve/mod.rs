@@ -13,7 +13,7 @@ use hyper::body::{Body, Incoming};
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use address::Address;
+pub use address::{Address, is_localhost};
 pub use signals::stop_on_signal;
 
 use crate::telemetry::logs::RateLimit;
@@ -97,4 +97,18 @@ pub fn respond(
         .headers_mut()
         .insert(CONTENT_TYPE, http::HeaderValue::from_static(content_type));
     response
+}
+
+/// An error of our own, in the form that Kubernetes clients read.
+pub fn status_response(
+    status: StatusCode,
+    reason: &str,
+    message: &str,
+) -> Response<crate::body::Body> {
+    respond(
+        status,
+        "application/json",
+        crate::wire::status::failure(status.as_u16(), reason, message),
+    )
+    .map(crate::body::boxed)
 }

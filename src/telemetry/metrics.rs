@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use metrics::{describe_gauge, gauge};
+use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 
 const SECONDS: &[f64] = &[
@@ -44,6 +44,44 @@ impl Metrics {
     pub fn render(&self) -> String {
         self.0.render() + &process_metrics()
     }
+}
+
+pub fn describe_proxy_metrics() {
+    describe_counter!(
+        "restatus_status_writes_total",
+        "PUT and PATCH requests to a status subresource."
+    );
+    describe_counter!(
+        "restatus_conflicts_total",
+        "Status PUTs that the API server answered with a 409."
+    );
+    describe_counter!(
+        "restatus_other_conflicts_total",
+        "409s of requests that restatus never retries."
+    );
+    describe_counter!(
+        "restatus_stale_writes_refused_total",
+        "Writes that would have undone what a rescue stepped over."
+    );
+    describe_counter!("restatus_requests_total", "Requests answered.");
+    describe_counter!(
+        "restatus_upstream_errors_total",
+        "Requests that got no answer from the API server."
+    );
+    describe_histogram!(
+        "restatus_rescue_duration_seconds",
+        "Time from a status conflict to its outcome."
+    );
+    describe_histogram!(
+        "restatus_rescue_attempts",
+        "Retries sent, for each conflict that had any."
+    );
+    describe_histogram!(
+        "restatus_cache_wait_seconds",
+        "Time that an answer was held for the caller's watches."
+    );
+    describe_gauge!("restatus_open_watches", "Watches being relayed.");
+    gauge!("restatus_open_watches").set(0);
 }
 
 /// Written out here because the recorder's counters are whole numbers, and CPU seconds are not.

@@ -1,5 +1,7 @@
 //! Metrics and logs.
 
+pub mod journal;
+pub mod labels;
 pub mod logs;
 pub mod metrics;
 

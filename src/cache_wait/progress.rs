@@ -1,0 +1,106 @@
+//! How far one watch has come.
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+
+use crate::wire::{
+    path::Query,
+    watch::{Event, EventKind},
+};
+
+pub struct Progress {
+    state: Mutex<State>,
+    moved: Notify,
+}
+
+struct State {
+    phase: Phase,
+    /// The highest resourceVersion forwarded, or the one asked for.
+    reached: u64,
+    reached_at: Instant,
+    /// A version that it once failed to reach in time.
+    missed: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// A watch-list's initial events, which come in no order. Its first bookmark ends them.
+    Listing,
+    /// A watch from no version starts with an ADDED for each object, and marks no end to them.
+    Adding,
+    Ordered,
+    Closed,
+}
+
+impl Progress {
+    /// None if the version asked for is not a number.
+    pub fn starting_with(query: Query) -> Option<Self> {
+        let asked = query
+            .get("resourceVersion")
+            .filter(|version| !version.is_empty());
+        let reached = asked.map_or(Some(0), |version| version.parse().ok())?;
+        let phase = match query.flag("sendInitialEvents") {
+            Some(true) => Phase::Listing,
+            _ if reached == 0 => Phase::Adding,
+            _ => Phase::Ordered,
+        };
+        let state = State {
+            phase,
+            reached,
+            reached_at: Instant::now(),
+            missed: 0,
+        };
+        Some(Self {
+            state: Mutex::new(state),
+            moved: Notify::new(),
+        })
+    }
+
+    pub fn forwarded(&self, event: Event) {
+        let mut state = self.state.lock();
+        if let (Phase::Listing | Phase::Adding, EventKind::Bookmark)
+        | (Phase::Adding, EventKind::Changed) = (state.phase, event.kind)
+        {
+            state.phase = Phase::Ordered;
+        }
+        if let Some(version) = event.version.filter(|version| *version > state.reached) {
+            (state.reached, state.reached_at) = (version, Instant::now());
+            self.moved.notify_waiters();
+        }
+    }
+
+    pub fn close(&self) {
+        self.state.lock().phase = Phase::Closed;
+        self.moved.notify_waiters();
+    }
+
+    pub fn counts(&self) -> bool {
+        let state = self.state.lock();
+        state.phase == Phase::Ordered && state.reached >= state.missed
+    }
+
+    pub fn skip_until(&self, version: u64) {
+        let mut state = self.state.lock();
+        state.missed = state.missed.max(version);
+    }
+
+    /// When it last moved, once it has reached `version`. None if it closes first.
+    pub async fn reaches(&self, version: u64) -> Option<Instant> {
+        loop {
+            let moved = self.moved.notified();
+            match *self.state.lock() {
+                State {
+                    reached,
+                    reached_at,
+                    ..
+                } if reached >= version => return Some(reached_at),
+                State {
+                    phase: Phase::Closed,
+                    ..
+                } => return None,
+                _ => {}
+            }
+            moved.await;
+        }
+    }
+}

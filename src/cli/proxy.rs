@@ -1,0 +1,174 @@
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::Context;
+use clap::builder::BoolishValueParser;
+
+use crate::{
+    merge::{Rule, Rules, Strategy},
+    proxy::{Proxy, Settings},
+    serve::{Address, stop_on_signal},
+    telemetry::logs::LogArgs,
+    upstream::Source,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  restatus proxy --state-dir ./state &
+  KUBECONFIG=./state/kubeconfig ./my-controller
+
+  restatus proxy --strategy observe
+  restatus proxy --rule releases.example.com=merge --rule jobs.batch=observe";
+
+/// Serve the proxy, and publish a kubeconfig that leads through it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// The flags that `proxy` and `run` share.
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The upstream's kubeconfig [default: $KUBECONFIG, then the pod, then ~/.kube/config]
+    #[arg(long, env = "RESTATUS_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, env = "RESTATUS_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+
+    /// Keeps the CA and token across restarts [default: ~/.local/state/restatus; for `run`, a temporary folder]
+    #[arg(long, env = "RESTATUS_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+
+    /// Gets the kubeconfig, readable by any user who can enter it [default: the state folder]
+    #[arg(long, env = "RESTATUS_PUBLISH_DIR", value_name = "DIR")]
+    publish_dir: Option<PathBuf>,
+
+    /// The proxy's address, on loopback [default: 127.0.0.1:17443; for `run`, a free port]
+    #[arg(long, env = "RESTATUS_LISTEN", value_name = "ADDR", value_parser = loopback)]
+    listen: Option<SocketAddr>,
+
+    /// Health, metrics and conflicts; `:PORT` is every interface [default: 127.0.0.1:17080; for `run`, a free port]
+    #[arg(long, env = "RESTATUS_ADMIN_LISTEN", value_name = "ADDR")]
+    admin_listen: Option<Address>,
+
+    /// Which conflicts to rescue: observe, strict, safe, merge or overwrite
+    #[arg(long, env = "RESTATUS_STRATEGY", default_value = "safe")]
+    strategy: Strategy,
+
+    /// Another strategy for one resource; may be repeated
+    #[arg(
+        long,
+        env = "RESTATUS_RULE",
+        value_name = "RESOURCE[.GROUP]=STRATEGY",
+        value_delimiter = ','
+    )]
+    rule: Vec<Rule>,
+
+    /// Answer writes at once, without waiting for the caller's watches to show them
+    #[arg(long, env = "RESTATUS_NO_CACHE_WAIT", value_parser = BoolishValueParser::new())]
+    no_cache_wait: bool,
+
+    /// The pod's service-account volume, at the path where the controller sees it too
+    #[arg(
+        long,
+        env = "RESTATUS_SERVICE_ACCOUNT_DIR",
+        value_name = "DIR",
+        default_value = "/var/run/secrets/kubernetes.io/serviceaccount"
+    )]
+    service_account_dir: PathBuf,
+
+    /// A further upstream on a port of its own; may be repeated
+    #[arg(long, env = "RESTATUS_EXTRA_KUBECONFIG", value_name = "ADDR=FILE", value_delimiter = ',', value_parser = extra_kubeconfig)]
+    extra_kubeconfig: Vec<(SocketAddr, PathBuf)>,
+
+    #[command(flatten)]
+    logs: LogArgs,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let stop = stop_on_signal()?;
+    let Some(started) = stop
+        .run_until_cancelled(
+            args.flags
+                .start(default_state_dir().as_deref(), [17443, 17080]),
+        )
+        .await
+    else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let proxy = started?;
+    stop.cancelled().await;
+    tracing::info!("stopping");
+    proxy.drain().await;
+    proxy.journal().summarise();
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Flags {
+    /// The arguments stand in for flags that were not given.
+    pub async fn start(
+        self,
+        state_dir: Option<&Path>,
+        [port, admin_port]: [u16; 2],
+    ) -> anyhow::Result<Proxy> {
+        self.logs.init();
+        let local = |port| SocketAddr::from(([127, 0, 0, 1], port));
+        Proxy::start(Settings {
+            source: Source::find(self.kubeconfig, self.context, &self.service_account_dir)?,
+            listen: self.listen.unwrap_or(local(port)),
+            admin_listen: self
+                .admin_listen
+                .unwrap_or(Address::Exact(local(admin_port))),
+            extra: self.extra_kubeconfig,
+            state_dir: self
+                .state_dir
+                .or(state_dir.map(PathBuf::from))
+                .context("there is no home folder; give --state-dir")?,
+            publish_dir: self.publish_dir,
+            rules: Rules {
+                strategy: self.strategy,
+                rules: self.rule,
+            },
+            cache_wait: !self.no_cache_wait,
+        })
+        .await
+    }
+}
+
+fn default_state_dir() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_STATE_HOME")
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute());
+    Some(
+        named
+            .or_else(|| Some(std::env::home_dir()?.join(".local/state")))?
+            .join("restatus"),
+    )
+}
+
+/// The two addresses that our certificate names.
+fn loopback(text: &str) -> Result<SocketAddr, String> {
+    match text.parse()? {
+        Address::Exact(address) if crate::serve::is_localhost(address.ip()) => Ok(address),
+        _ => Err("the proxy listens on loopback only: use 127.0.0.1:PORT or [::1]:PORT".into()),
+    }
+}
+
+fn extra_kubeconfig(text: &str) -> Result<(SocketAddr, PathBuf), String> {
+    let (address, file) = text.split_once('=').ok_or("expected ADDR=FILE")?;
+    let file = std::path::absolute(file).map_err(|error| error.to_string())?;
+    if file
+        .components()
+        .any(|part| part == std::path::Component::ParentDir)
+    {
+        return Err("the file's path must not contain `..`".into());
+    }
+    Ok((loopback(address)?, file))
+}

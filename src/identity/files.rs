@@ -1,0 +1,49 @@
+//! Files that a reader sees whole or not at all.
+
+use std::{
+    fs::{self, OpenOptions, Permissions},
+    io::{self, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    path::Path,
+};
+
+use anyhow::Context;
+
+/// Leaves a file alone that has this content already.
+pub fn write(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
+    if !path.is_symlink() && fs::read(path).is_ok_and(|old| old == content) {
+        return Ok(());
+    }
+    // One fixed name, so that kills leave no growing litter.
+    let draft = path.with_file_name(".restatus-draft");
+    let written = (|| {
+        fs::remove_file(&draft).or_else(|error| {
+            if error.kind() == io::ErrorKind::NotFound {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(&draft)?;
+        file.set_permissions(Permissions::from_mode(mode))?;
+        file.write_all(content)?;
+        fs::rename(&draft, path)
+    })();
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes a folder and its missing parents with exactly this mode, whatever the umask.
+pub fn make_folder(path: &Path, mode: u32) -> anyhow::Result<()> {
+    if path.is_dir() || path.as_os_str().is_empty() {
+        return Ok(());
+    }
+    path.parent()
+        .map_or(Ok(()), |parent| make_folder(parent, 0o755))?;
+    let made =
+        fs::create_dir(path).and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode)));
+    made.with_context(|| format!("cannot make the folder {}", path.display()))
+}

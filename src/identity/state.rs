@@ -1,0 +1,129 @@
+//! The state folder. It keeps the CA and the token, so that a running controller still trusts a
+//! restarted proxy.
+
+use std::{
+    fs::{self, File, Permissions, TryLockError},
+    io::ErrorKind,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    sync::Arc,
+};
+
+use anyhow::{Context, bail, ensure};
+use base64::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Identity, certificates, files};
+use crate::telemetry::describe;
+
+/// One file, so that one rename stores all of it or nothing.
+const FILE: &str = "identity.json";
+const FORMAT: u64 = 1;
+const STICKY: u32 = 0o1000;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u64,
+    ca_certificate: String,
+    ca_key: String,
+    token: String,
+}
+
+/// The kernel releases it with the process, so a kill leaves none behind.
+pub struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
+
+pub fn open(folder: &Path) -> anyhow::Result<Identity> {
+    let lock = lock(folder).with_context(|| {
+        format!(
+            "cannot use the state folder {} (--state-dir)",
+            folder.display()
+        )
+    })?;
+    let path = folder.join(FILE);
+    let (stored, tls) = match read(&path)? {
+        Some(found) => found,
+        None => create(&path)?,
+    };
+    Ok(Identity {
+        ca_pem: stored.ca_certificate,
+        token: stored.token,
+        tls,
+        _folder: lock,
+    })
+}
+
+fn lock(folder: &Path) -> anyhow::Result<Lock> {
+    files::make_folder(folder, 0o700)?;
+    let handle = File::open(folder)?;
+    // A shared folder such as /tmp is not ours to close, and a pod's volume belongs to root.
+    // The file's own mode protects it there.
+    if handle.metadata()?.permissions().mode() & STICKY == 0 {
+        let _ = handle.set_permissions(Permissions::from_mode(0o700));
+    }
+    match handle.try_lock() {
+        Err(TryLockError::WouldBlock) => bail!("another restatus is using it"),
+        // Some network file systems have no locks.
+        _ => Ok(Lock(handle)),
+    }
+}
+
+type Opened = (Stored, Arc<rustls::ServerConfig>);
+
+fn read(path: &Path) -> anyhow::Result<Option<Opened>> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        other => other.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    if let Some(format) = json["format"].as_u64().filter(|format| *format > FORMAT) {
+        bail!(
+            "{} has format {format}, from a newer restatus; this one reads format {FORMAT}",
+            path.display()
+        );
+    }
+    let stored = serde_json::from_value(json)
+        .ok()
+        .context("it is not the JSON that restatus wrote");
+    match stored.and_then(check) {
+        Ok(opened) => Ok(Some(opened)),
+        // To refuse would leave a pod crashing for ever, with nobody there to delete the file.
+        Err(error) => {
+            let aside = path.with_extension("json.damaged");
+            fs::rename(path, &aside)
+                .with_context(|| format!("{} is damaged and cannot be moved", path.display()))?;
+            tracing::warn!(
+                file = %path.display(),
+                kept_as = %aside.display(),
+                error = describe(&*error),
+                "the state file is damaged; making a new CA and token, which a running controller must restart to trust"
+            );
+            Ok(None)
+        }
+    }
+}
+
+fn create(path: &Path) -> anyhow::Result<Opened> {
+    let (ca_certificate, ca_key) = certificates::new_ca()?;
+    let random = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new())
+        .ok()
+        .context("no random numbers")?;
+    let stored = Stored {
+        format: FORMAT,
+        ca_certificate,
+        ca_key,
+        token: BASE64_URL_SAFE_NO_PAD.encode(random.expose()),
+    };
+    files::write(path, &serde_json::to_vec_pretty(&stored)?, 0o600)?;
+    check(stored)
+}
+
+fn check(stored: Stored) -> anyhow::Result<Opened> {
+    let token = BASE64_URL_SAFE_NO_PAD.decode(&stored.token);
+    ensure!(
+        token.is_ok_and(|token| token.len() >= 32),
+        "its token is not one that restatus made"
+    );
+    let tls = certificates::server_config(&stored.ca_certificate, &stored.ca_key)
+        .context("its CA is unusable")?;
+    Ok((stored, tls))
+}

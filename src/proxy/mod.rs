@@ -1,0 +1,163 @@
+//! The proxy: its ports, what it does with each request, and its end.
+
+mod errors;
+mod headers;
+mod port;
+mod relay;
+mod stream;
+mod upgrade;
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use tokio::time::timeout;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    admin::Admin,
+    identity::{Identity, publish::Publisher},
+    merge::Rules,
+    serve::Address,
+    telemetry::{
+        journal::Journal,
+        metrics::{Metrics, describe_proxy_metrics},
+    },
+    upstream::Source,
+};
+use port::{Port, Role};
+
+/// Under the 30 s that a pod gets by default.
+const DRAIN: Duration = Duration::from_secs(25);
+/// For last bytes to leave. A client that does not read them holds us no longer.
+const FLUSH: Duration = Duration::from_secs(1);
+
+pub struct Settings {
+    pub source: Source,
+    pub listen: SocketAddr,
+    pub admin_listen: Address,
+    /// Further upstreams, each with the port that leads there.
+    pub extra: Vec<(SocketAddr, PathBuf)>,
+    pub state_dir: PathBuf,
+    pub publish_dir: Option<PathBuf>,
+    pub rules: Rules,
+    pub cache_wait: bool,
+}
+
+/// What all ports have in common.
+struct Shared {
+    identity: Identity,
+    publisher: Publisher,
+    listeners: Arc<[SocketAddr]>,
+    rules: Rules,
+    cache_wait: bool,
+    journal: Arc<Journal>,
+    stop: CancellationToken,
+    /// Requests that will end by themselves, unlike watches.
+    requests: TaskTracker,
+    servers: TaskTracker,
+}
+
+pub struct Proxy(Arc<Shared>);
+
+impl Proxy {
+    /// Returns once the ports are open and the files published. The upstream need not be up.
+    pub async fn start(settings: Settings) -> anyhow::Result<Self> {
+        let Settings {
+            source,
+            rules,
+            cache_wait,
+            state_dir,
+            ..
+        } = settings;
+        let unusable = format!("cannot use {source}");
+        let mut inputs = source.files(&source.load().context(unusable.clone())?);
+        inputs.extend(settings.extra.iter().map(|(_, file)| file.clone()));
+
+        let listener = Address::Exact(settings.listen).bind("--listen").await?;
+        let admin_listener = settings.admin_listen.bind("--admin-listen").await?;
+        let (listen, admin) = (listener.local_addr()?, admin_listener.local_addr()?);
+        let (mut listeners, mut extra) = (vec![listen], Vec::new());
+        for (address, file) in settings.extra {
+            let listener = Address::Exact(address).bind("--extra-kubeconfig").await?;
+            listeners.push(listener.local_addr()?);
+            extra.push((listener, file));
+        }
+
+        let metrics = Metrics::install("proxy")?;
+        describe_proxy_metrics();
+        let identity = Identity::open(&state_dir)?;
+        let shared = Arc::new(Shared {
+            publisher: Publisher::new(
+                &identity,
+                &state_dir,
+                settings.publish_dir.as_deref(),
+                &inputs,
+            )?,
+            identity,
+            listeners: listeners.into(),
+            journal: Journal::start(rules.clone()),
+            rules,
+            cache_wait,
+            stop: CancellationToken::new(),
+            requests: TaskTracker::new(),
+            servers: TaskTracker::new(),
+        });
+        Port::open(&shared, Role::Main, source, listen)
+            .await
+            .context(unusable)?
+            .serve(listener);
+        for (listener, file) in extra {
+            Port::serve_extra(shared.clone(), file, listener).await?;
+        }
+
+        let journal = shared.journal.clone();
+        let conflicts =
+            Box::new(move || serde_json::to_string(&journal.page()).unwrap_or_default());
+        Admin {
+            metrics,
+            stopping: shared.stop.clone(),
+            conflicts: Some(conflicts),
+        }
+        .spawn(admin_listener);
+        let proxy = Self(shared);
+        tracing::info!(%listen, %admin, kubeconfig = %proxy.kubeconfig().display(), strategy = %proxy.0.rules.strategy, "listening");
+        Ok(proxy)
+    }
+
+    /// The file that leads a controller here.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.0.publisher.kubeconfig_path()
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
+    /// Ends watches at once, and lets other requests finish.
+    pub async fn drain(&self) {
+        let Shared {
+            stop,
+            requests,
+            servers,
+            ..
+        } = &*self.0;
+        stop.cancel();
+        requests.close();
+        servers.close();
+        let drained = async {
+            // A request that was already on its way may arrive while the connections close.
+            loop {
+                requests.wait().await;
+                if timeout(FLUSH, servers.wait()).await.is_ok() || requests.is_empty() {
+                    break;
+                }
+            }
+        };
+        if timeout(DRAIN, drained).await.is_err() {
+            tracing::warn!(
+                requests = requests.len(),
+                "stopping with requests still under way"
+            );
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! One port, the upstream behind it, and the files that lead to it, kept up to date.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use tokio::{net::TcpListener, time::sleep};
+
+use super::{Shared, relay::Relay};
+use crate::{
+    identity::publish::Entrance,
+    rescue::Rescuer,
+    serve::Server,
+    telemetry::describe,
+    upstream::{Selection, Source, Upstream},
+};
+
+/// An HTTP/1.1 client needs one for each watch.
+const MAX_CONNECTIONS: usize = 4096;
+const RELOAD: Duration = Duration::from_secs(2);
+const RETRY_EXTRA: Duration = Duration::from_secs(10);
+
+pub enum Role {
+    Main,
+    /// Stands in for a kubeconfig that the controller has mounted.
+    Extra(PathBuf),
+}
+
+pub struct Port {
+    shared: Arc<Shared>,
+    role: Role,
+    address: SocketAddr,
+    relay: Arc<Relay>,
+}
+
+impl Port {
+    pub(super) async fn open(
+        shared: &Arc<Shared>,
+        role: Role,
+        source: Source,
+        address: SocketAddr,
+    ) -> anyhow::Result<Self> {
+        let (upstream, selection) = Upstream::new(source, shared.listeners.clone()).await?;
+        let upstream = Arc::new(upstream);
+        let relay = Arc::new(Relay {
+            token: match &role {
+                Role::Main => shared.identity.token(),
+                Role::Extra(file) => shared.identity.token_for(file),
+            },
+            rescuer: Rescuer::new(
+                upstream.clone(),
+                shared.rules.clone(),
+                shared.journal.clone(),
+            ),
+            upstream,
+            cache_wait: shared.cache_wait.then(Arc::default),
+            stop: shared.stop.clone(),
+            requests: shared.requests.clone(),
+        });
+        let port = Self {
+            shared: shared.clone(),
+            role,
+            address,
+            relay,
+        };
+        port.publish(&selection)?;
+        Ok(port)
+    }
+
+    /// A webhook cannot see into a Secret, so a mistake here must not keep a pod from starting.
+    /// The controller finds the original file until ours can be made.
+    pub(super) async fn serve_extra(
+        shared: Arc<Shared>,
+        file: PathBuf,
+        listener: TcpListener,
+    ) -> anyhow::Result<()> {
+        let address = listener.local_addr()?;
+        let open = async |shared: &Arc<Shared>, file: &PathBuf, address| {
+            shared.publisher.extra_folder(file)?;
+            let source = Source::Kubeconfig {
+                files: vec![file.clone()],
+                context: None,
+            };
+            Self::open(shared, Role::Extra(file.clone()), source, address).await
+        };
+        match open(&shared, &file, address).await {
+            Ok(port) => port.serve(listener),
+            Err(error) => {
+                tracing::warn!(file = %file.display(), error = describe(&*error), "cannot use an extra kubeconfig, so its traffic bypasses restatus");
+                tokio::spawn(async move {
+                    loop {
+                        sleep(RETRY_EXTRA).await;
+                        if let Ok(port) = open(&shared, &file, address).await {
+                            tracing::info!(file = %file.display(), "the extra kubeconfig is usable now");
+                            return port.serve(listener);
+                        }
+                    }
+                });
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn serve(self, listener: TcpListener) {
+        let server = Server {
+            listener,
+            tls: Some(self.shared.identity.tls()),
+            max_connections: MAX_CONNECTIONS,
+            // Closing an idle connection races with the client's next request.
+            idle_timeout: None,
+            stop: self.shared.stop.clone(),
+        };
+        let relay = self.relay.clone();
+        // Boxed, or each watch would keep the room of this future for all of its life.
+        self.shared
+            .servers
+            .spawn(server.run(move |request, _| Box::pin(relay.clone().handle(request))));
+        tokio::spawn(self.keep_current());
+    }
+
+    async fn keep_current(self) {
+        let mut reported = None;
+        loop {
+            sleep(RELOAD).await;
+            self.relay.rescuer.sweep();
+            let reloaded = self
+                .relay
+                .upstream
+                .reload()
+                .and_then(|selection| self.publish(&selection));
+            let problem = reloaded.err().map(|error| describe(&*error));
+            if let Some(error) = problem.as_ref().filter(|_| problem != reported) {
+                tracing::warn!(source = %self.relay.upstream.source(), error, "cannot reload the upstream; keeping its last good values");
+            }
+            reported = problem;
+        }
+    }
+
+    fn publish(&self, selection: &Selection) -> anyhow::Result<()> {
+        let publisher = &self.shared.publisher;
+        let entrance = Entrance {
+            address: self.address,
+            token: &self.relay.token,
+            context: &selection.context,
+            namespace: selection.namespace.as_deref(),
+        };
+        match (&self.role, self.relay.upstream.source()) {
+            (Role::Extra(file), _) => publisher.extra_kubeconfig(
+                file,
+                serde_json::to_value(&selection.kubeconfig)?,
+                &entrance,
+            ),
+            (Role::Main, Source::Kubeconfig { .. }) => publisher.kubeconfig(&entrance, None),
+            (
+                Role::Main,
+                Source::Pod {
+                    service_account, ..
+                },
+            ) => {
+                publisher.service_account(
+                    service_account,
+                    selection.ca.as_deref().unwrap_or_default(),
+                )?;
+                publisher.kubeconfig(&entrance, Some(&service_account.join("token")))
+            }
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A response that has no end of its own: a watch, or a followed log.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use bytes::Bytes;
+use hyper::body::{Body as HttpBody, Frame};
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+
+use crate::{body::Body, cache_wait::Tracker, serve::BoxError, upstream::Failure};
+
+pub struct Stream {
+    body: Body,
+    is_watch: bool,
+    tracker: Option<Tracker>,
+    stopping: Pin<Box<WaitForCancellationFutureOwned>>,
+}
+
+impl Stream {
+    pub fn new(
+        body: Body,
+        is_watch: bool,
+        tracker: Option<Tracker>,
+        stop: CancellationToken,
+    ) -> Self {
+        if is_watch {
+            metrics::gauge!("restatus_open_watches").increment(1);
+        }
+        Self {
+            body,
+            is_watch,
+            tracker,
+            stopping: Box::pin(stop.cancelled_owned()),
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if self.is_watch {
+            metrics::gauge!("restatus_open_watches").decrement(1);
+        }
+    }
+}
+
+impl HttpBody for Stream {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        if self.tracker.as_ref().is_none_or(Tracker::is_between_events)
+            && self.stopping.as_mut().poll(cx).is_ready()
+        {
+            return Poll::Ready(None);
+        }
+        Poll::Ready(match ready!(Pin::new(&mut self.body).poll_frame(cx)) {
+            Some(Ok(frame)) => {
+                if let Some((tracker, chunk)) = self.tracker.as_mut().zip(frame.data_ref()) {
+                    tracker.forwarded(chunk);
+                }
+                Some(Ok(frame))
+            }
+            // An informer resumes after the end of a watch, as it does when its own connection
+            // breaks. After a reset of the stream it would list everything again.
+            Some(Err(error)) if self.is_watch => {
+                Failure::Lost(error).noted();
+                None
+            }
+            other => other,
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! exec, attach and port-forward: WebSocket or SPDY, relayed as bytes.
+
+use std::io::{self, ErrorKind};
+
+use http::{
+    HeaderValue, Request, Response, StatusCode,
+    header::{CONNECTION, UPGRADE},
+};
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use tokio::{
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    sync::Semaphore,
+};
+
+use super::{errors::Error, headers::connection_options};
+use crate::{
+    body::{Body, boxed, full},
+    upstream::{Head, Upstream},
+};
+
+static TUNNELS: Semaphore = Semaphore::const_new(1024);
+
+pub struct Upgrade {
+    protocols: Vec<HeaderValue>,
+    caller: OnUpgrade,
+}
+
+pub fn requested<B>(request: &mut Request<B>) -> Option<Upgrade> {
+    let headers = request.headers();
+    if !headers.contains_key(UPGRADE)
+        || !connection_options(headers).any(|option| option.eq_ignore_ascii_case("upgrade"))
+    {
+        return None;
+    }
+    Some(Upgrade {
+        protocols: headers.get_all(UPGRADE).iter().cloned().collect(),
+        caller: hyper::upgrade::on(request),
+    })
+}
+
+impl Upgrade {
+    pub async fn relay(
+        self,
+        upstream: &Upstream,
+        mut head: Head,
+        body: Body,
+    ) -> Result<Response<Body>, Error> {
+        let permit = TUNNELS.try_acquire().map_err(|_| Error::TooManyUpgrades)?;
+        head.headers
+            .insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+        head.headers.extend(
+            self.protocols
+                .into_iter()
+                .map(|protocol| (UPGRADE, protocol)),
+        );
+        let mut response = upstream.upgrade(&head, body).await?;
+        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+            return Ok(response.map(boxed));
+        }
+        let server = hyper::upgrade::on(&mut response);
+        tokio::spawn(async move {
+            if let Ok((caller, server)) = tokio::try_join!(self.caller, server) {
+                let (from_caller, to_caller) = tokio::io::split(TokioIo::new(caller));
+                let (from_server, to_server) = tokio::io::split(TokioIo::new(server));
+                if let Err(error) =
+                    tokio::try_join!(pump(from_caller, to_server), pump(from_server, to_caller))
+                {
+                    tracing::debug!(%error, "an upgraded connection broke");
+                }
+            }
+            drop(permit);
+        });
+        Ok(response.map(|_| full("")))
+    }
+}
+
+/// One direction. Its end is passed on, and leaves the other open.
+async fn pump(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
+    match tokio::io::copy(&mut from, &mut to).await {
+        // Not every peer says goodbye in TLS before it closes its side.
+        Err(error) if error.kind() != ErrorKind::UnexpectedEof => Err(error),
+        _ => to.shutdown().await,
+    }
+}

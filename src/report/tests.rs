@@ -1,0 +1,49 @@
+use serde_json::json;
+
+use super::*;
+
+fn report(strategy: &str, writer: &str) -> Report {
+    let count = |needs, count| json!({"outcome": "returned", "reason": "observe", "cause": "spec", "needs": needs, "count": count});
+    let page = json!({
+        "since": "2026-01-01T00:00:00Z",
+        "strategy": strategy,
+        "rules": ["pods=strict"],
+        "conflicts": [],
+        "resources": [{
+            "group": "x.io",
+            "resource": "things",
+            "counts": [count(json!("safe"), 7), count(json!("merge"), 2), count(json!(null), 1)],
+            "writers": {writer: 10},
+            "other_conflicts": {},
+        }],
+    });
+    Report::new(&serde_json::from_value(page).unwrap())
+}
+
+#[test]
+fn each_stronger_strategy_that_helps_is_offered_with_the_rules_already_there() {
+    let text = report("observe", "a").for_pod();
+    assert!(
+        text.contains(
+            r#"7 of the 10 returned:  restatus.dev/rules: "pods=strict,things.x.io=safe""#
+        ),
+        "{text}"
+    );
+    assert!(
+        text.contains(
+            r#"9 of the 10 returned:  restatus.dev/rules: "pods=strict,things.x.io=merge""#
+        ),
+        "{text}"
+    );
+    assert_eq!(text.matches("Risk:").count(), 2);
+    assert!(!report("merge", "a").for_pod().contains("To rescue"));
+}
+
+#[test]
+fn a_field_manager_cannot_steer_the_terminal() {
+    assert!(
+        report("safe", "a\x1b[2J\nb")
+            .for_pod()
+            .contains("a\u{fffd}[2J\u{fffd}b (10)")
+    );
+}

@@ -1,0 +1,239 @@
+//! Opens one connection to the API server: TCP, through a proxy if there is one, then TLS.
+
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, ensure};
+use http::Uri;
+use hyper_util::{
+    client::{
+        legacy::connect::{
+            HttpConnector,
+            proxy::{SocksV5, Tunnel},
+        },
+        proxy::matcher::{Intercept, Matcher},
+    },
+    rt::TokioIo,
+};
+use kube_client::{Config, client::ConfigExt, config::AuthInfo};
+use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio_rustls::TlsConnector;
+use tower::ServiceExt;
+
+use super::Selection;
+
+/// rustls asks the socket for 4 KiB at a time, which makes a large list cost a system call for each.
+const READ_BUFFER: usize = 64 << 10;
+
+pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
+
+/// The way to the server, whoever we are to it.
+pub struct Endpoint {
+    config: Config,
+    /// Always with its port, which the proxy connectors would otherwise guess.
+    address: Uri,
+    name: ServerName<'static>,
+    proxy: Option<Intercept>,
+    listeners: Arc<[SocketAddr]>,
+}
+
+impl Endpoint {
+    pub fn new(
+        server: Uri,
+        selection: &Selection,
+        listeners: Arc<[SocketAddr]>,
+    ) -> anyhow::Result<Self> {
+        let cluster = &selection.cluster;
+        let scheme = server.scheme_str().unwrap_or("https");
+        let port = server
+            .port_u16()
+            .unwrap_or(if scheme == "https" { 443 } else { 80 });
+        let bracketed = server.host().unwrap_or_default();
+        let host = bracketed.trim_matches(['[', ']']);
+        let ip = if host == "localhost" {
+            Some(Ipv4Addr::LOCALHOST.into())
+        } else {
+            host.parse::<IpAddr>().ok()
+        };
+        let name = cluster.tls_server_name.as_deref().unwrap_or(host);
+
+        let mut config = Config::new(server.clone());
+        config.root_cert = selection.ca.as_deref().and_then(certificates);
+        config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
+        if config.accept_invalid_certs {
+            // Nothing is verified, so a machine without system roots will do.
+            config.root_cert.get_or_insert_default();
+        }
+        let endpoint = Self {
+            address: format!("{scheme}://{bracketed}:{port}").parse()?,
+            name: ServerName::try_from(name.to_owned())
+                .with_context(|| format!("{name:?} is not a server name"))?,
+            proxy: proxy_for(
+                &server,
+                cluster.proxy_url.as_deref(),
+                ip.is_some_and(|ip| ip.is_loopback()),
+            )?,
+            config,
+            listeners,
+        };
+        if let (Some(ip), None) = (ip, &endpoint.proxy) {
+            endpoint.refuse_own_listener((ip, port).into())?;
+        }
+        Ok(endpoint)
+    }
+
+    fn refuse_own_listener(&self, peer: SocketAddr) -> anyhow::Result<()> {
+        let ip = peer.ip().to_canonical();
+        let ours = |listener: &SocketAddr| {
+            listener.port() == peer.port() && (listener.ip() == ip || ip.is_unspecified())
+        };
+        ensure!(
+            !self.listeners.iter().any(ours),
+            "the server {peer} is restatus's own listener, so requests would loop"
+        );
+        Ok(())
+    }
+
+    async fn connect(&self) -> anyhow::Result<Box<dyn Io>> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        // For HTTP/1.1 and upgraded connections, which have no pings.
+        tcp.set_keepalive(Some(Duration::from_secs(25)));
+        tcp.set_keepalive_interval(Some(Duration::from_secs(5)));
+        tcp.set_keepalive_retries(Some(3));
+
+        let address = self.address.clone();
+        let Some(proxy) = &self.proxy else {
+            let stream = tcp.oneshot(address).await?.into_inner();
+            self.refuse_own_listener(stream.peer_addr()?)?;
+            return Ok(Box::new(stream));
+        };
+        let uri = proxy.uri().clone();
+        let tunnelled = async {
+            anyhow::Ok(match uri.scheme_str() {
+                Some("http") => boxed(tunnel(proxy, tcp).oneshot(address).await?),
+                Some("https") => {
+                    let tls =
+                        Config::new(uri.clone()).rustls_https_connector_with_connector(tcp)?;
+                    boxed(tunnel(proxy, tls).oneshot(address).await?)
+                }
+                _ => {
+                    let mut socks = SocksV5::new(uri.clone(), tcp);
+                    if let Some((user, password)) = proxy.raw_auth() {
+                        socks = socks.with_auth(user.into(), password.into());
+                    }
+                    boxed(socks.oneshot(address).await?)
+                }
+            })
+        };
+        tunnelled
+            .await
+            .with_context(|| format!("through the proxy {uri}"))
+    }
+}
+
+fn tunnel<C>(proxy: &Intercept, connector: C) -> Tunnel<C> {
+    let tunnel = Tunnel::new(proxy.uri().clone(), connector);
+    match proxy.basic_auth() {
+        Some(authorization) => tunnel.with_auth(authorization.clone()),
+        None => tunnel,
+    }
+}
+
+fn boxed(stream: impl hyper::rt::Read + hyper::rt::Write + Send + Unpin + 'static) -> Box<dyn Io> {
+    Box::new(TokioIo::new(stream))
+}
+
+/// As in Go: `proxy-url` always applies, and the environment never to a loopback server.
+fn proxy_for(
+    server: &Uri,
+    proxy_url: Option<&str>,
+    is_loopback: bool,
+) -> anyhow::Result<Option<Intercept>> {
+    let variable = |name: &str| {
+        let set = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        set(name)
+            .or_else(|| set(&name.to_lowercase()))
+            .unwrap_or_default()
+    };
+    let proxy = match proxy_url {
+        Some(url) => Some(
+            Matcher::builder()
+                .all(url)
+                .build()
+                .intercept(server)
+                .context("its proxy-url is not a proxy's URL")?,
+        ),
+        None if is_loopback => None,
+        None => {
+            let matcher = Matcher::builder()
+                .https(variable("HTTPS_PROXY"))
+                .http(variable("HTTP_PROXY"));
+            matcher.no(variable("NO_PROXY")).build().intercept(server)
+        }
+    };
+    let scheme = proxy.as_ref().and_then(|proxy| proxy.uri().scheme_str());
+    ensure!(
+        matches!(scheme, None | Some("http" | "https" | "socks5" | "socks5h")),
+        "a proxy must be http, https or socks5"
+    );
+    Ok(proxy)
+}
+
+/// The certificates in a PEM bundle, as DER. None if it is damaged or has none.
+pub fn certificates(pem: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
+    let certificates =
+        CertificateDer::pem_slice_iter(pem).map(|der| der.ok().map(|der| der.to_vec()));
+    certificates
+        .collect::<Option<Vec<_>>>()
+        .filter(|certificates| !certificates.is_empty())
+}
+
+/// An endpoint, and the client certificate to show it, if any.
+pub struct Dialer {
+    endpoint: Arc<Endpoint>,
+    tls: Option<TlsConnector>,
+}
+
+impl Dialer {
+    pub fn new(endpoint: &Arc<Endpoint>, certificate: AuthInfo) -> anyhow::Result<Self> {
+        let mut config = endpoint.config.clone();
+        config.auth_info = certificate;
+        // A TLS configuration of its own has a session cache of its own, so that no resumed
+        // session brings another dialer's certificate along.
+        let tls = (config.cluster_url.scheme_str() == Some("https"))
+            .then(|| config.rustls_client_config());
+        Ok(Self {
+            endpoint: endpoint.clone(),
+            tls: tls.transpose()?.map(|tls| Arc::new(tls).into()),
+        })
+    }
+
+    /// The stream, and whether it speaks HTTP/2.
+    pub async fn dial(&self, offer_http2: bool) -> anyhow::Result<(Box<dyn Io>, bool)> {
+        let stream = self.endpoint.connect().await?;
+        let Some(tls) = &self.tls else {
+            return Ok((stream, false));
+        };
+        let protocols = offer_http2
+            .then_some(&b"h2"[..])
+            .into_iter()
+            .chain([&b"http/1.1"[..]])
+            .map(Vec::from)
+            .collect();
+        let stream = BufReader::with_capacity(READ_BUFFER, stream);
+        let stream = tls
+            .with_alpn(protocols)
+            .connect(self.endpoint.name.clone(), stream)
+            .await?;
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        Ok((Box::new(stream), is_http2))
+    }
+}

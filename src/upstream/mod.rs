@@ -1,0 +1,157 @@
+//! The API server: where it is, who we are to it, and the connections that lead there.
+
+mod credentials;
+mod dial;
+mod exec;
+mod http2;
+mod pool;
+mod route;
+mod source;
+
+use std::{net::SocketAddr, sync::Arc, time::Instant};
+
+use http::{HeaderMap, Method, Response, StatusCode, uri::PathAndQuery};
+use hyper::body::Incoming;
+use parking_lot::RwLock;
+
+pub use source::{Selection, Source};
+
+use crate::{
+    body::{Body, Payload},
+    serve::BoxError,
+    telemetry::{describe, logs::RateLimit},
+};
+use route::Route;
+
+/// GOAWAY is routine, and a busy request can meet several in a row.
+const MAX_REPLAYS: usize = 16;
+
+/// A request without its body, free of hop-by-hop headers.
+#[derive(Clone)]
+pub struct Head {
+    pub method: Method,
+    pub path: PathAndQuery,
+    pub headers: HeaderMap,
+    /// The caller showed our token, and so goes with the upstream identity.
+    pub trusted: bool,
+}
+
+#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Failure {
+    #[error("cannot get credentials for the API server")]
+    Credentials(#[source] BoxError),
+    #[error("cannot reach the API server")]
+    Connect(#[source] BoxError),
+    #[error("the API server turned the request away unread")]
+    Refused(#[source] BoxError),
+    #[error("lost the connection to the API server")]
+    Lost(#[source] BoxError),
+}
+
+impl Failure {
+    pub fn may_have_been_applied(&self) -> bool {
+        matches!(self, Self::Lost(_))
+    }
+
+    /// Counts and logs a failure that a caller is about to feel.
+    pub fn noted(self) -> Self {
+        static LOG: RateLimit = RateLimit::new();
+        metrics::counter!("restatus_upstream_errors_total", "kind" => <&str>::from(&self))
+            .increment(1);
+        if let Some(suppressed) = LOG.admit(Instant::now()) {
+            tracing::warn!(
+                error = describe(&self),
+                suppressed,
+                "an upstream request failed"
+            );
+        }
+        self
+    }
+}
+
+pub struct Upstream {
+    source: Source,
+    /// Our own ports, which must not be the upstream.
+    listeners: Arc<[SocketAddr]>,
+    route: RwLock<Arc<Route>>,
+}
+
+impl Upstream {
+    /// Checks the whole configuration and runs its exec plugin, but does not connect.
+    pub async fn new(
+        source: Source,
+        listeners: Arc<[SocketAddr]>,
+    ) -> anyhow::Result<(Self, Selection)> {
+        let selection = source.load()?;
+        let route = Route::new(&selection, &listeners)?;
+        route.credentials.current().await?;
+        // `kubectl config use-context` must not move a running controller to another cluster.
+        Ok((
+            Self {
+                source: source.pinned_to(&selection),
+                listeners,
+                route: RwLock::new(Arc::new(route)),
+            },
+            selection,
+        ))
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// Takes up changed files. What is damaged keeps its last good value, and is the error.
+    /// Open streams stay on their old connections.
+    pub fn reload(&self) -> anyhow::Result<Selection> {
+        let route = self.route.read().clone();
+        let token = route.credentials.reload_token();
+        let selection = self.source.load()?;
+        if selection.digest() != route.digest {
+            *self.route.write() = Arc::new(Route::new(&selection, &self.listeners)?);
+            tracing::info!(source = %self.source, "took up a changed upstream configuration");
+            return Ok(selection);
+        }
+        token.map(|()| selection)
+    }
+
+    /// Sends a request, and again where that is certain to do no harm.
+    pub async fn send(&self, head: &Head, mut payload: Payload) -> Result<Response<Body>, Failure> {
+        let is_read = matches!(head.method, Method::GET | Method::HEAD);
+        let (mut replays, mut lost_once) = (0, false);
+        loop {
+            let replay = payload.whole().ok().cloned();
+            let (failure, replay) = match (self.attempt(head, payload).await, replay) {
+                (Ok(response), _) => return Ok(response),
+                (Err(failure), Some(replay)) => (failure, replay),
+                (Err(failure), None) => return Err(failure.noted()),
+            };
+            match failure {
+                Failure::Refused(_) if replays < MAX_REPLAYS => replays += 1,
+                // client-go repeats a read whose connection broke, but not one that we answer with a 502.
+                Failure::Lost(_) if is_read && !lost_once => lost_once = true,
+                failure => return Err(failure.noted()),
+            }
+            payload = Payload::Whole(replay);
+        }
+    }
+
+    async fn attempt(&self, head: &Head, payload: Payload) -> Result<Response<Body>, Failure> {
+        let route = self.route.read().clone();
+        let (pool, request) = route.prepare(head).await?;
+        let response = pool.send(request, payload).await?;
+        if head.trusted && response.status() == StatusCode::UNAUTHORIZED {
+            route.credentials.rejected();
+        }
+        Ok(response)
+    }
+
+    /// Sends an upgrade request on an HTTP/1.1 connection of its own.
+    pub async fn upgrade(&self, head: &Head, body: Body) -> Result<Response<Incoming>, Failure> {
+        let route = self.route.read().clone();
+        let (pool, request) = route.prepare(head).await.map_err(Failure::noted)?;
+        pool.upgrade(request.map(|()| body))
+            .await
+            .map_err(Failure::noted)
+    }
+}
