@@ -42,7 +42,7 @@ pub fn server_config(ca_pem: &str, ca_key_pem: &str) -> anyhow::Result<Arc<Serve
 
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(ca_pem.as_bytes())?)?;
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = crate::serve::crypto_provider();
     let verifier =
         WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
     verifier.verify_server_cert(

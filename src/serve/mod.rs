@@ -112,3 +112,12 @@ pub fn status_response(
     )
     .map(crate::body::boxed)
 }
+
+/// The one provider in the tree: kube-client and rcgen use it too.
+#[expect(
+    deprecated,
+    reason = "it lacks post-quantum key exchange, which no Kubernetes server demands"
+)]
+pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}

@@ -66,7 +66,7 @@ impl Connection {
             .ok_or_else(|| anyhow::anyhow!("pings are unavailable"))?;
         // The server's stream limit comes before its answer.
         tokio::select! {
-            pong = pings.ping(Ping::opaque()) => drop(pong?),
+            pong = pings.ping(Ping::opaque()) => { pong?; }
             closed = &mut connection => anyhow::bail!("the server closed the connection: {closed:?}"),
         }
         let state = Arc::<State>::default();
