@@ -57,8 +57,8 @@ pub(super) async fn check(cluster: &Cluster, injected: &[Value]) -> anyhow::Resu
             }
             if let Some(port) = mentioned(&[&part["spec"], &part["data"]], &ports) {
                 problems.push(format!(
-                    "{kind} {} holds {LOOPBACK}:{port}. Give the operator that made it one redirect \
-                     (restatus.dev/redirect), the one that it does not copy.",
+                    "{kind} {} holds {LOOPBACK}:{port}. Annotate the operator that made it with \
+                     restatus.dev/redirect=kubeconfig. If the address still comes back, opt the operator out.",
                     title(&object)
                 ));
             }

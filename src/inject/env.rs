@@ -15,7 +15,7 @@ const PROXIES: [&str; 6] = [
     "https_proxy",
     "ALL_PROXY",
     "all_proxy",
-    // fabric8 and Node's agents fall back to these for TLS.
+    // Some clients fall back to these for TLS.
     "HTTP_PROXY",
     "http_proxy",
 ];

@@ -4,6 +4,7 @@ mod encoding;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
 use serde_json::Value;
 

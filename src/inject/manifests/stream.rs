@@ -1,13 +1,10 @@
 //! Cuts YAML or JSON text into documents, and writes a changed one back in its own format.
 
 use serde_json::Value;
-use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
-use super::ParseError;
+use super::{ParseError, yaml};
 
 const BOM: char = '\u{feff}';
-/// Above the deepest CRD schemas.
-const MAX_DEPTH: usize = 128;
 
 /// The documents' sources, joined, are the input.
 pub(super) struct Document<'a> {
@@ -22,7 +19,21 @@ pub(super) struct Document<'a> {
 }
 
 pub(super) fn line_after(text: &str) -> usize {
-    1 + text.matches('\n').count()
+    1 + lines(text)
+        .filter(|line| line.ends_with(['\n', '\r']))
+        .count()
+}
+
+/// Each with its ending, which in YAML is LF, CRLF or CR.
+fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = text.find(['\n', '\r']).map_or(text.len(), |at| {
+            at + 1 + usize::from(text[at..].starts_with("\r\n"))
+        });
+        let line;
+        (line, text) = text.split_at(end);
+        (!line.is_empty()).then_some(line)
+    })
 }
 
 pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
@@ -35,7 +46,7 @@ pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
             let value = if content.is_empty() {
                 Value::Null
             } else {
-                parse_yaml(content, first_line)?
+                yaml::read(content, first_line)?
             };
             Ok(vec![Document {
                 source: section,
@@ -59,7 +70,7 @@ pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
 /// Cuts before each `---` line. YAML allows no such line inside a document, even in a string.
 fn sections(text: &str) -> Vec<&str> {
     let (mut sections, mut start, mut offset) = (Vec::new(), 0, 0);
-    for line in text.split_inclusive('\n') {
+    for line in lines(text) {
         if offset > start && after_marker(line, "---").is_some() {
             sections.push(&text[start..offset]);
             start = offset;
@@ -77,7 +88,7 @@ fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
 
 fn head_len(section: &str) -> usize {
     let mut length = 0;
-    for line in section.split_inclusive('\n') {
+    for line in lines(section) {
         let rest = (after_marker(line, "---").or_else(|| after_marker(line, "...")))
             .unwrap_or(line.trim_start_matches(BOM));
         if !(rest.trim().is_empty() || rest.trim_start().starts_with('#') || rest.starts_with('%'))
@@ -121,32 +132,8 @@ fn parse_json(
     Ok(documents)
 }
 
-/// Reads YAML as kubectl does: `0644` is octal, and of two equal keys the last counts.
-fn parse_yaml(content: &str, first_line: usize) -> Result<Value, ParseError> {
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_events: usize::MAX,
-            max_nodes: usize::MAX,
-            enforce_alias_anchor_ratio: false,
-        },
-        legacy_octal_numbers: true,
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        emit_comments: false,
-    };
-    serde_saphyr::from_str_with_options(content, options).map_err(|error| ParseError {
-        line: first_line
-            + error
-                .location()
-                .map_or(0, |it| it.line().saturating_sub(1) as usize),
-        // No snippet: the lines around the fault may be a Secret's.
-        problem: without_position(&error.without_snippet().to_string()),
-    })
-}
-
 /// A parser counts lines from the start of its document, which would mislead.
-fn without_position(message: &str) -> String {
+pub(super) fn without_position(message: &str) -> String {
     message.split(" at line ").next().unwrap_or(message).into()
 }
 
@@ -159,7 +146,7 @@ impl Document<'_> {
                 &content[content.trim_end().len()..],
             ),
             true => (self.value.to_string(), &content[content.trim_end().len()..]),
-            false => (self.yaml(), ""),
+            false => (yaml::write(&self.value), ""),
         };
         // Content may have stood on the separator's own line.
         let gap = if self.head.ends_with("---") { "\n" } else { "" };
@@ -168,18 +155,5 @@ impl Document<'_> {
             false => format!("{gap}{body}"),
         };
         format!("{}{body}{tail}", self.head)
-    }
-
-    fn yaml(&self) -> String {
-        let options = serde_saphyr::ser_options! {
-            compact_list_indent: true,
-            folded_wrap_chars: usize::MAX,
-            min_fold_chars: usize::MAX,
-        };
-        // JSON is YAML too, and serves for a value that would not read back the same.
-        serde_saphyr::to_string_with_options(&self.value, options)
-            .ok()
-            .filter(|yaml| parse_yaml(yaml, 1).is_ok_and(|read| read == self.value))
-            .unwrap_or_else(|| format!("{:#}\n", self.value))
     }
 }

@@ -128,6 +128,10 @@ fn the_way_a_file_was_saved_changes_nothing_else() {
         output(&plain.replace('\n', "\r\n")),
         expected.replace('\n', "\r\n")
     );
+    assert_eq!(
+        values(&output(&plain.replace('\n', "\r"))),
+        values(&expected)
+    );
     for encoding in [Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be] {
         let filtered = filter(&injector(), &encoding.encode(&format!("\u{feff}{plain}"))).unwrap();
         assert_eq!(
