@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde_json::Value;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::{
     pod::{self, items, text},
@@ -10,7 +11,8 @@ use super::{
     sidecar::Layout,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Reason {
     HostNetwork,
     Windows,
@@ -23,28 +25,8 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub const ALL: [Self; 8] = [
-        Self::HostNetwork,
-        Self::Windows,
-        Self::NoToken,
-        Self::NoRedirect,
-        Self::PortClash,
-        Self::NameClash,
-        Self::BadAnnotation,
-        Self::Malformed,
-    ];
-
     pub fn label(self) -> &'static str {
-        match self {
-            Self::HostNetwork => "host_network",
-            Self::Windows => "windows",
-            Self::NoToken => "no_token",
-            Self::NoRedirect => "no_redirect",
-            Self::PortClash => "port_clash",
-            Self::NameClash => "name_clash",
-            Self::BadAnnotation => "bad_annotation",
-            Self::Malformed => "malformed",
-        }
+        self.into()
     }
 
     pub(super) fn because(self, detail: impl AsRef<str>) -> Skip {

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use metrics::{Counter, counter, describe_counter};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use crate::inject::{Editor, Injector, Outcome, Reason, SKIPPED_ANNOTATION, Stage, pod::text};
 
@@ -32,7 +33,7 @@ struct Admission {
 /// Every series starts at zero, or an alert on its increase would miss the first pod.
 pub(super) fn register_metrics() {
     describe_counter!(INJECTIONS, "Pods that the webhook injected or skipped.");
-    for reason in Reason::ALL.map(Some).into_iter().chain([None]) {
+    for reason in Reason::VARIANTS.iter().copied().map(Some).chain([None]) {
         injections(reason).absolute(0);
     }
 }

@@ -207,6 +207,21 @@ fn unseen_variables_reach_the_sidecar_and_no_kubeconfig_among_them_is_overridden
 }
 
 #[test]
+fn an_unseen_no_proxy_list_is_extended_not_replaced() {
+    let pod = injected(&with_container(
+        "envFrom: [{secretRef: {name: s}}], env: [{name: https_proxy, value: p}]",
+    ));
+    assert_eq!(
+        env(&pod, "manager", "NO_PROXY"),
+        Some("$(NO_PROXY),127.0.0.1")
+    );
+    assert_eq!(
+        env(&pod, "manager", "no_proxy"),
+        Some("$(no_proxy),$(NO_PROXY)")
+    );
+}
+
+#[test]
 fn named_kubeconfigs_lead_through_the_sidecar_from_their_own_path() {
     let before = with_kubeconfigs(
         "/etc/remote/a, /etc/remote/b",
