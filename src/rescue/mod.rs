@@ -129,6 +129,8 @@ impl Rescuer {
                 Answer::read(response, Payload::hold_regardless).await?
             }
             Reading::IfRoom if status.is_success() => Answer::read(response, Payload::hold).await?,
+            // It must still be whole if the rescue's connections break.
+            _ if status == StatusCode::CONFLICT => Answer::read(response, Payload::hold).await?,
             _ => Answer::unread(response),
         };
         match (
