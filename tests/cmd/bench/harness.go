@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"restatus.dev/tests/rig"
+	"restatus.dev/tests/workload/trial"
 )
 
 const (
@@ -79,6 +80,9 @@ type bench struct {
 	cluster *rig.Cluster
 	// direct makes fixtures and plays the other writer.
 	direct *peer
+	// lab runs the test controller. It was opened at that time.
+	lab    *trial.Lab
+	opened time.Time
 	// configMaps is how many of the large ones exist.
 	configMaps int
 }
@@ -92,6 +96,10 @@ func newBench(ctx context.Context) (*bench, error) {
 	if b.direct, err = b.start(ctx, noProxy, cluster.Admin(), nil); err != nil {
 		return nil, err
 	}
+	if b.lab, err = trial.Open(ctx, cluster); err != nil {
+		return nil, err
+	}
+	b.opened = time.Now()
 	return b, cluster.CreateCRD(ctx, rig.OpenCRD(widgetGroup, "Widget"))
 }
 

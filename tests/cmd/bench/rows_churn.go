@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"restatus.dev/tests/rig"
 	"restatus.dev/tests/workload"
@@ -20,9 +21,10 @@ func churnRow(w workload.Workload) *row {
 				value: func(own, _ *sample) float64 { return millis(percentile(own.latencies, 99)) }},
 			{title: "reconciles", value: noted("reconciles"), goal: belowDirect},
 		},
-		prepare: func(ctx context.Context, b *bench, _ contender) (turn, error) {
-			lab, err := trial.Open(ctx, b.cluster)
-			return func(ctx context.Context, p *peer, s *sample) error { return churn(ctx, lab, w, p, s) }, err
+		prepare: func(_ context.Context, b *bench, _ contender) (turn, error) {
+			// For up to five seconds after a CRD is established, the server delays each create by two.
+			time.Sleep(time.Until(b.opened.Add(5 * time.Second)))
+			return func(ctx context.Context, p *peer, s *sample) error { return churn(ctx, b.lab, w, p, s) }, nil
 		},
 	}
 }
