@@ -100,14 +100,14 @@ func TestTheCheckerCatchesStaleCopiesGettingThroughWithoutTheGuards(t *testing.T
 func TestTheCheckerCatchesAnswersThatDoNotMatchTheStore(t *testing.T) {
 	created := version{versionID{"a", "1"}, true, fields{}}
 	incremented := version{versionID{"a", "2"}, false, fields{counterField: "1"}}
-	increment := write{"w", counterField, "", "1", created.id, incremented.id}
-	wantClean(t, check([]version{created, incremented}, []write{increment}))
+	plusOne := write{"w", counterField, "", "1", created.id, incremented.id}
+	wantClean(t, check([]version{created, incremented}, []write{plusOne}))
 
-	fromPredecessor := increment
+	fromPredecessor := plusOne
 	fromPredecessor.read.uid = "deleted"
 	for name, found := range map[string]Violations{
 		"stored but refused":             check([]version{created, incremented}, nil),
-		"acknowledged but not stored":    check([]version{created}, []write{increment}),
+		"acknowledged but not stored":    check([]version{created}, []write{plusOne}),
 		"applied to a re-created object": check([]version{created, incremented}, []write{fromPredecessor}),
 	} {
 		if len(found[Answer]) != 1 {

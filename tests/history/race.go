@@ -25,7 +25,6 @@ import (
 const (
 	group, kind, plural = "history.restatus.dev", "Tally", "tallys"
 
-	objects        = 4
 	proxiedWriters = 4
 	directWriters  = 2
 	// endMarker is the object whose creation tells the watches that they have seen everything.
@@ -79,7 +78,7 @@ func Race(ctx context.Context, cluster *rig.Cluster, proxied *rest.Config, seed 
 }
 
 func runWriters(ctx context.Context, writers []*writer, acknowledged int) error {
-	for i := range objects {
+	for i := range mixes {
 		if err := writers[0].create(ctx, objectName(i)); err != nil {
 			return err
 		}

@@ -13,6 +13,27 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+type action int
+
+const (
+	setLabel action = iota
+	setSpec
+	setCondition
+	increment
+	useLock
+)
+
+// mixes has the odds of each action, for each object. Where every action is common, nearly every conflict
+// involves the counter or the lock and is returned. The other mixes leave more to rescue.
+var mixes = [][]action{
+	{setLabel, setSpec, setCondition, increment, useLock},
+	{increment, useLock, useLock, setCondition},
+	{setLabel, setLabel, setLabel, setLabel, increment, useLock},
+	{setLabel, setLabel, setLabel, setCondition},
+	{setSpec, setSpec, setLabel, setCondition, increment},
+	{setCondition, setCondition, setCondition, setCondition, setLabel, increment},
+}
+
 // writer behaves like a controller: correct against an API server, but not careful beyond that.
 type writer struct {
 	name       string
@@ -22,13 +43,23 @@ type writer struct {
 
 	// copies has, for each object, the JSON from which this writer's next write may start.
 	copies map[string][]byte
+	// at is the object that it last worked on.
+	at     int
 	serial int
 	writes []write
 }
 
 // step tries one write, and says whether it was acknowledged. Losing a race is no error.
 func (w *writer) step(ctx context.Context) (bool, error) {
-	name := objectName(w.random.IntN(objects))
+	// A reconcile often writes one object several times in a row, without reading it again.
+	if w.random.IntN(3) == 0 {
+		w.at = w.random.IntN(len(mixes))
+		// Otherwise the copy is as old as this writer's last visit, like one from a lagging cache.
+		if w.random.IntN(3) == 0 {
+			delete(w.copies, objectName(w.at))
+		}
+	}
+	name := objectName(w.at)
 	before := len(w.writes)
 	var err error
 	if w.random.IntN(150) == 0 {
@@ -44,8 +75,7 @@ func (w *writer) step(ctx context.Context) (bool, error) {
 }
 
 func (w *writer) change(ctx context.Context, name string) (err error) {
-	// The other times the copy is as old as this writer's last visit, like one from a lagging cache.
-	if w.copies[name] == nil || w.random.IntN(2) == 0 {
+	if w.copies[name] == nil {
 		if w.copies[name], err = w.api.Get().AbsPath(w.collection, name).DoRaw(ctx); err != nil {
 			return err
 		}
@@ -62,13 +92,13 @@ func (w *writer) change(ctx context.Context, name string) (err error) {
 	}
 	w.writes = append(w.writes, write{w.name, field, read[field], ours.fields()[field], ours.version(), answer.version()})
 
-	switch w.random.IntN(3) {
-	case 0: // It takes the whole answer.
+	switch w.random.IntN(6) {
+	case 0: // Its cache has not seen the write yet.
+	case 1, 2: // It takes the whole answer.
 		w.copies[name], err = json.Marshal(answer)
-	case 1: // It takes only the resourceVersion.
+	default: // It takes only the resourceVersion.
 		ours.ResourceVersion = answer.ResourceVersion
 		w.copies[name], err = json.Marshal(&ours)
-	default: // Its cache has not seen the write yet.
 	}
 	return err
 }
@@ -77,20 +107,21 @@ func (w *writer) change(ctx context.Context, name string) (err error) {
 func (w *writer) edit(o *object) (field, subresource string) {
 	w.serial++
 	value := strconv.Itoa(w.serial)
-	switch choice := w.random.IntN(10); {
-	case choice < 2:
+	mix := mixes[w.at]
+	switch choice := mix[w.random.IntN(len(mix))]; {
+	case choice == setLabel:
 		metav1.SetMetaDataLabel(&o.ObjectMeta, w.name, value)
 		return "label " + w.name, ""
-	case choice < 3:
+	case choice == setSpec:
 		o.Spec[w.name] = value
 		return "spec " + w.name, ""
-	case choice < 5:
+	case choice == increment:
 		o.Status.Counter++
 		return counterField, "status"
-	case choice < 7 && o.Status.Lock == "":
+	case choice == useLock && o.Status.Lock == "":
 		o.Status.Lock = w.name
 		return lockField, "status"
-	case choice < 9 && o.Status.Lock == w.name:
+	case choice == useLock && o.Status.Lock == w.name:
 		o.Status.Lock = ""
 		return lockField, "status"
 	}
