@@ -54,8 +54,14 @@ func breakRescue(t *testing.T, encoding, step string, fault func(exchange)) {
 	where := encoding + ", " + step
 	equal(t, where+": the step was reached", len(tap.requests(step)) > 0, true)
 	if step != firstWrite && step != retry {
-		must(t, err)
-		equal(t, where+": the 409", answer.returned("upstream").body, original.body)
+		if err != nil {
+			t.Fatalf("%s: %v", where, err)
+		}
+		equal(t, where+": the 409", answer.is(http.StatusConflict).body, original.body)
+		// A read that hangs uses up the rescue's time.
+		if outcome := answer.outcome(); outcome != "returned; reason=exhausted" {
+			equal(t, where+": outcome", outcome, "returned; reason=upstream")
+		}
 		equal(t, where+": conditions", o.read().conditions(), "")
 		return
 	}

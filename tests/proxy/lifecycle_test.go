@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"context"
-	"errors"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -119,22 +117,21 @@ func TestAMistakeEndsTheStartWithItsCause(t *testing.T) {
 
 	// The arguments, and what the message must name.
 	for args, cause := range map[string]string{
-		"--stratgy safe":                         "--stratgy",
-		"--strategy reckless":                    "reckless",
-		"--rule widgets":                         "widgets",
-		"--rule widgets=reckless":                "reckless",
-		"--rule =merge":                          "=merge",
-		"--log-format xml":                       "xml",
-		"--listen nowhere":                       "nowhere",
-		"--listen 0.0.0.0:0":                     "loopback",
-		"--listen " + running.Addr:               running.Addr,
-		"--admin-listen " + busyAdmin:            busyAdmin,
-		"--context absent":                       "absent",
-		"--state-dir " + running.StateDir:        running.StateDir,
-		"--state-dir " + text("a-file", ""):      "a-file",
-		"--publish-dir " + text("b-file", ""):    "b-file",
-		"--extra-kubeconfig " + dir:              "ADDR=FILE",
-		"--extra-kubeconfig 127.0.0.1:0=/absent": "/absent",
+		"--stratgy safe":                      "--stratgy",
+		"--strategy reckless":                 "reckless",
+		"--rule widgets":                      "widgets",
+		"--rule widgets=reckless":             "reckless",
+		"--rule =merge":                       "=merge",
+		"--log-format xml":                    "xml",
+		"--listen nowhere":                    "nowhere",
+		"--listen 0.0.0.0:0":                  "loopback",
+		"--listen " + running.Addr:            running.Addr,
+		"--admin-listen " + busyAdmin:         busyAdmin,
+		"--context absent":                    "absent",
+		"--state-dir " + running.StateDir:     running.StateDir,
+		"--state-dir " + text("a-file", ""):   "a-file",
+		"--publish-dir " + text("b-file", ""): "b-file",
+		"--extra-kubeconfig " + dir:           "ADDR=FILE",
 
 		"--kubeconfig /absent":                             "/absent",
 		"--kubeconfig " + text("empty", ""):                "empty",
@@ -154,23 +151,11 @@ func TestAMistakeEndsTheStartWithItsCause(t *testing.T) {
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+cluster.Kubeconfig, "RESTATUS_STATE_DIR="+t.TempDir(),
 			"RESTATUS_LISTEN=127.0.0.1:0", "RESTATUS_ADMIN_LISTEN=127.0.0.1:0")
 		process := launch(t, cmd)
-		// Until gives up when the process ends.
-		if process.Until(patient(t), func(context.Context) error { return saysListening(process) }) == nil {
-			t.Errorf("%s: it started", args)
-			process.Kill()
-			continue
-		}
-		if code := try(process.Wait(patient(t)))(t); code < 1 || code > 2 || !strings.Contains(process.Output(), cause) {
+		code, err := process.Wait(patient(t))
+		if err != nil || code < 1 || code > 2 || !strings.Contains(process.Output(), cause) {
 			t.Errorf("%s: want a failure that names %q, got code %d and: %s", args, cause, code, process.Output())
 		}
 	}
-}
-
-func saysListening(process *rig.Process) error {
-	if !strings.Contains(process.Output(), "listening") {
-		return errors.New("not listening")
-	}
-	return nil
 }
 
 func TestWithNoUpstreamAtAllItSaysHowToNameOne(t *testing.T) {

@@ -47,14 +47,14 @@ func TestDeepJSONIsRescuedUpToALimitAndThenRelayed(t *testing.T) {
 	s.put(o.status, o.staleWrite().set("status.deep", nested(100))).rescued()
 
 	for _, depth := range []int{200, 5000} {
+		o := create(t, widgets)
 		ours := o.staleWrite().set("status.deep", nested(depth))
-		equal(t, "the 409", s.put(o.status, ours).is(http.StatusConflict).body, o.rival.put(o.status, ours).body)
+		equal(t, "the 409", s.put(o.status, ours).returned("too_large").body, o.rival.put(o.status, ours).body)
 		s.put(o.status, ours.withVersionOf(o.read())).ok()
 		// Now the base and the current object are too deep.
 		s.put(o.status, o.staleWrite().set("status.deep", nil)).is(http.StatusConflict)
-		o.editStatus(`{deep: null, conditions: null}`)
+		o.remove()
 	}
-	o.remove()
 }
 
 func TestAMalformedStatusWriteGetsTheServersOwnAnswer(t *testing.T) {

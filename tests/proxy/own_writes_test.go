@@ -18,7 +18,7 @@ func TestAWriteThatTheCallerHasNotSeenOfItsOwnStopsARescue(t *testing.T) {
 			c.speaking(protobufType).put(o.status, o.created.withCondition("Earlier")).ok()
 		},
 		"PUT in YAML": func(c client, o object) {
-			c.speaking(yamlType).put(o.status, o.created.withCondition("Earlier")).ok()
+			c.with("Content-Type", yamlType).put(o.status, o.created.withCondition("Earlier")).ok()
 		},
 		"PUT without a version or UID": func(c client, o object) {
 			c.put(o.status, o.created.withCondition("Earlier").with(`metadata: {resourceVersion: null, uid: null}`)).ok()

@@ -168,3 +168,21 @@ func TestAnExtraKubeconfigLeadsThroughAPortAndATokenOfItsOwn(t *testing.T) {
 	must(t, rig.WriteKubeconfig(file, rig.Kubeconfig(cluster.Admin())))
 	eventually(t, "the user after the file changed", "admin", extra.overHTTP1().whoami)
 }
+
+func TestAnExtraKubeconfigThatIsNotThereYetDoesNotStopTheProxy(t *testing.T) {
+	t.Parallel()
+	file, addr := filepath.Join(t.TempDir(), "config"), try(rig.FreeAddr())(t)
+	s := start(t, "--extra-kubeconfig", addr+"="+file)
+	contains(t, s.warning(), file)
+	equal(t, "the main port's user", s.whoami(), "admin")
+
+	must(t, rig.WriteKubeconfig(file, rig.Kubeconfig(cluster.Admin())))
+	published := filepath.Join(s.PublishDir, "kubeconfigs", file)
+	eventually(t, "the published server", "https://"+addr, func() string {
+		if config, err := rig.LoadKubeconfig(published); err == nil {
+			return config.Host
+		}
+		return ""
+	})
+	equal(t, "the extra port's user", connect(t, try(rig.LoadKubeconfig(published))(t)).whoami(), "admin")
+}

@@ -55,6 +55,20 @@ func TestTypedClientGoIsRescuedInProtobuf(t *testing.T) {
 	o.read().has(t, `{spec: {replicas: 2}, status: {observedGeneration: 1, replicas: 1, readyReplicas: 1}}`)
 }
 
+func TestAReadinessGateIsSetBesideTheKubeletsConditions(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		pods := kind{root: "/api/v1", resource: "pods", template: `{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: a}]}}`}
+		account := strings.TrimPrefix(newAccount(t).user, "system:serviceaccount:default:")
+		o, caller := create(t, pods, "spec: {serviceAccountName: "+account+"}"), start(t).speaking(encoding)
+		o.addCondition("PodScheduled")
+		equal(t, "conditions", caller.put(o.status, o.created.withCondition("Gate")).rescued().conditions(), "PodScheduled,Gate")
+
+		base := o.read()
+		o.editStatus(`{phase: Running, podIP: 10.0.0.1}`)
+		caller.put(o.status, base.withCondition("Late")).returned("state_changed")
+	})
+}
+
 func TestAnObjectOutsideNamespacesIsRescued(t *testing.T) {
 	each(t, encodings, func(t *testing.T, encoding string) {
 		caller := start(t).speaking(encoding)
@@ -90,14 +104,14 @@ func TestWhatIsWrittenKeepsItsExactValue(t *testing.T) {
 func TestTheRetryKeepsTheCallersQueryAndAccept(t *testing.T) {
 	t.Parallel()
 	s, tap := startTapped(t)
-	o := create(t, widgets)
+	o := create(t, services)
 	const query = "fieldManager=a%20b%26c&fieldValidation=Strict&timeout=30s"
-	answer := s.with("Accept", yamlType).put(o.status+"?"+query, o.staleWrite())
+	answer := s.with("Accept", protobufType).put(o.status+"?"+query, o.staleWrite())
 
 	equal(t, "conditions", answer.rescued().conditions(), "Ours")
-	equal(t, "Content-Type", answer.Header.Get("Content-Type"), yamlType)
+	equal(t, "Content-Type", answer.Header.Get("Content-Type"), protobufType)
 	equal(t, "query", tap.requests(retry)[0].URL.RawQuery, query)
-	contains(t, o.read().text("metadata.managedFields"), "manager:a b&c")
+	contains(t, o.read().text("metadata.managedFields"), "manager:a b&c", "manager:rival")
 }
 
 func TestADryRunIsRescuedAndStoresNothing(t *testing.T) {

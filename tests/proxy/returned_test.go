@@ -102,6 +102,8 @@ func TestAStatusInAnotherEncodingIsForwardedButNotRescued(t *testing.T) {
 	t.Parallel()
 	caller, o := start(t).speaking(yamlType), create(t, widgets)
 	caller.put(o.status, o.staleWrite()).returned("encoding")
+	// The guards could not read such an answer.
+	caller.with("Content-Type", jsonType).put(o.status, o.staleWrite()).returned("encoding")
 	equal(t, "conditions", caller.put(o.status, o.read().withCondition("Fresh")).ok().conditions(), "Fresh")
 }
 

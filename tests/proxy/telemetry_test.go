@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -41,6 +40,7 @@ func TestTheMetricsDescribeTheTrafficAndNameNoObject(t *testing.T) {
 	t.Parallel()
 	s, namespace := start(t), newNamespace(t)
 	o := s.create(namespace, services)
+	o.rival = admin(t)
 	s.get(o.path).ok()
 	s.get(o.collection).ok()
 	s.get(o.path + "-absent").is(http.StatusNotFound)
@@ -145,7 +145,7 @@ func TestAFieldNameCannotForgeALineOfTheTextLog(t *testing.T) {
 	cmd := try(s.Command())(t)
 	cmd.Args = append(cmd.Args, "--log-format", "text")
 	process := launch(t, cmd)
-	must(t, process.Until(patient(t), func(context.Context) error { return saysListening(process) }))
+	says(t, process, "listening")
 
 	o := create(t, widgets)
 	o.editStatus(`"a\nforged \e[31m": 1`)

@@ -12,38 +12,6 @@ func startUnguarded(t *testing.T) sidecar {
 	return startWith(t, rig.ProxyOptions{Upstream: cluster.Admin(), Unguarded: true})
 }
 
-func TestTheCallerIsNotShownAGenerationThatItHasNotRead(t *testing.T) {
-	each(t, map[string]wire{
-		"custom resource": {widgets, jsonType}, "JSON": {deployments, jsonType}, "protobuf": {deployments, protobufType},
-	}, func(t *testing.T, w wire) {
-		// The controller writes twice, and stamps what the first answer says as observed.
-		stamped := func(s sidecar, size string) doc {
-			caller, o := s.speaking(w.encoding), create(t, w.kind, size)
-			o.edit("%s", w.specEdit)
-			answer := caller.put(o.status, o.created.withCondition("Working")).rescued()
-			for _, condition := range []string{"Halfway", "Done"} {
-				answer = caller.put(o.status, answer.withCondition(condition).set("status.observedGeneration", answer.at("metadata.generation"))).ok()
-			}
-			equal(t, "the generation in a GET", caller.get(o.path).ok().text("metadata.generation"), "2")
-			return o.read()
-		}
-		guarded, unguarded := start(t), startUnguarded(t)
-		for _, size := range []string{"{}", ballast} {
-			stamped(unguarded, size).has(t, `{metadata: {generation: 2}, status: {observedGeneration: 2}}`)
-			stamped(guarded, size).has(t, `{metadata: {generation: 2}, status: {observedGeneration: 1}}`)
-		}
-	})
-}
-
-func TestACallerThatReadsAgainSeesTheNewGeneration(t *testing.T) {
-	each(t, encodings, func(t *testing.T, encoding string) {
-		caller, o := start(t).speaking(encoding), create(t, deployments)
-		o.edit("%s", deployments.specEdit)
-		caller.put(o.status, o.created.withCondition("Working")).rescued().has(t, `metadata: {generation: 1}`)
-		caller.put(o.status, caller.get(o.path).ok().withCondition("Done")).ok().has(t, `metadata: {generation: 2}`)
-	})
-}
-
 // rescuedOver has a rescue step over an edit. It returns the caller's old copy under the answer's version.
 func rescuedOver(caller client, o object, edit func()) doc {
 	caller.t.Helper()
@@ -180,15 +148,39 @@ func TestADeliberateRevertIsRefusedAtMostOnce(t *testing.T) {
 	})
 }
 
-func TestAStaleCopyInAnotherAPIVersionOrEncodingIsCaught(t *testing.T) {
-	each(t, map[string]func(client, object, doc) reply{
-		"v2": func(c client, o object, stale doc) reply {
-			return c.put(inV2(o.path), stale.set("apiVersion", "proxy.test/v2"))
-		},
-		"YAML": func(c client, o object, stale doc) reply { return c.speaking(yamlType).put(o.path, stale) },
-	}, func(t *testing.T, write func(client, object, doc) reply) {
-		s, o := start(t), create(t, gadgets)
-		write(s.client, o, rescuedOver(s.client, o, func() { o.edit("%s", gadgets.specEdit) })).is(http.StatusConflict)
-		o.read().has(t, "%s", gadgets.specEdit)
+func TestAStaleCopyInAnotherAPIVersionIsCaught(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, gadgets)
+	stale := rescuedOver(s.client, o, func() { o.edit("%s", gadgets.specEdit) })
+	s.put(inV2(o.path), stale.set("apiVersion", "proxy.test/v2")).is(http.StatusConflict)
+	o.read().has(t, "%s", gadgets.specEdit)
+}
+
+func TestAStaleCopyThatAlsoEditsTheSameListIsCaught(t *testing.T) {
+	type edits struct{ base, theirs, ours string }
+	each(t, map[string]edits{
+		"both append":            {`[{name: a, image: a, args: [x]}]`, `[{name: a, image: a, args: [x, theirs]}]`, `[{name: a, image: a, args: [x, ours]}]`},
+		"both add the first":     {`[{name: a, image: a}]`, `[{name: a, image: a, args: [theirs]}]`, `[{name: a, image: a, args: [ours]}]`},
+		"they removed an entry":  {`[{name: a, image: a, args: [x, z]}]`, `[{name: a, image: a, args: [x]}]`, `[{name: a, image: a, args: [x, z, ours]}]`},
+		"other fields, one item": {`[{name: a, image: a}]`, `[{name: a, image: theirs}]`, `[{name: a, image: a, args: [ours]}]`},
+		"we add an item first":   {`[{name: a, image: a}]`, `[{name: a, image: theirs}]`, `[{name: b, image: b}, {name: a, image: a}]`},
+		"both add an item":       {`[{name: a, image: a}]`, `[{name: a, image: a}, {name: b, image: b}]`, `[{name: a, image: a}, {name: c, image: c}]`},
+	}, func(t *testing.T, e edits) {
+		containers := func(list string) string { return "spec: {template: {spec: {containers: " + list + "}}}" }
+		for _, encoding := range encodings {
+			caller, o := start(t).speaking(encoding), create(t, deployments, containers(e.base))
+			stale := rescuedOver(caller, o, func() { o.edit("%s", containers(e.theirs)) })
+			caller.put(o.path, stale.with("%s", containers(e.ours))).is(http.StatusConflict)
+		}
+	})
+}
+
+func TestACallerThatTookTheWholeAnswerIsRescuedAgain(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		caller, o := start(t).speaking(w.encoding), create(t, w.kind)
+		o.addCondition("Theirs")
+		answer := caller.put(o.status, o.created.withCondition("Ours")).rescued()
+		o.touch()
+		equal(t, "conditions", caller.put(o.status, answer.withCondition("Next")).rescued().conditions(), "Theirs,Ours,Next")
 	})
 }

@@ -1,0 +1,149 @@
+package proxy
+
+import (
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"restatus.dev/tests/rig"
+)
+
+func TestObserveAnswersBeforeItLooksAndWritesNothing(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		s, tap := startTapped(t, "--strategy", "observe")
+		answered, o := make(chan struct{}), create(t, w.kind)
+		tap.on(readTheirs, func(e exchange) {
+			receive(t, "the answer", answered)
+			e.forward()
+		})
+		theirs, ours := o.edit("%s", w.specEdit), o.created.withCondition("Ours")
+		original := o.rival.speaking(w.encoding).put(o.status, ours)
+
+		equal(t, "the 409", s.speaking(w.encoding).put(o.status, ours).returned("observe").body, original.body)
+		close(answered)
+		s.counts(1, "restatus_conflicts_total", "reason=observe", "cause=spec", "needs=safe")
+		equal(t, "retries", len(tap.requests(retry)), 0)
+		equal(t, "the stored object", o.read(), theirs)
+	})
+}
+
+func TestObserveGivesUpLookingAndStillCounts(t *testing.T) {
+	t.Parallel()
+	s, tap := startTapped(t, "--strategy", "observe")
+	tap.on(readTheirs, func(e exchange) { <-e.Context().Done() })
+	o := create(t, widgets)
+	s.put(o.status, o.staleWrite()).returned("observe")
+	s.put(o.path, o.created).is(http.StatusConflict)
+	s.counts(1, "restatus_conflicts_total", "reason=observe", "cause=unknown", "needs=none")
+	s.counts(1, "restatus_other_conflicts_total", "verb=update")
+}
+
+func (s sidecar) conflicts() []doc {
+	s.t.Helper()
+	return try(parse([]byte(try(rig.Get(patient(s.t), s.AdminURL+"/conflicts"))(s.t))))(s.t).list("conflicts")
+}
+
+func TestConflictsNamesTheObjectTheOtherWriterAndThePaths(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	base := o.rival.with("User-Agent", "bystander").patch(o.status, y(`status: {old: 1}`)).ok()
+	o.rival.with("User-Agent", "autoscaler/2.0").patch(o.path, y("%s", widgets.specEdit)).ok()
+	s.put(o.status, base.with(`status: {phase: Ready}`)).rescued()
+
+	eventually(t, "conflicts", 1, func() int { return len(s.conflicts()) })
+	s.conflicts()[0].has(t, `{group: proxy.test, resource: widgets, namespace: default, name: %s, outcome: rescued, cause: spec,
+ writers: [autoscaler], their_paths: [spec.size], our_paths: [status.phase]}`, o.name)
+}
+
+func TestConflictsKeepsOnlyTheLatest(t *testing.T) {
+	t.Parallel()
+	const conflicts = 300
+	s := startBefore(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { writeStatus(w, http.StatusConflict) }))
+	var name string
+	for range conflicts {
+		name = unique("object")
+		s.put(widgets.in("default")+"/"+name+"/status", y(`metadata: {resourceVersion: "1"}`)).is(http.StatusConflict)
+	}
+	s.counts(conflicts, "restatus_conflicts_total")
+	kept := s.conflicts()
+	equal(t, "some were dropped", len(kept) < conflicts, true)
+	equal(t, "the last", kept[len(kept)-1].text("name"), name)
+}
+
+// A service mesh delivers traffic from outside the pod from 127.0.0.6.
+func TestConflictsIsNotServedToOtherAddresses(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	outside := s.with("X-Forwarded-For", "127.0.0.1").with("Authorization").tuned(func(transport *http.Transport) {
+		transport.DialContext = (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 6)}}).DialContext
+	})
+	outside.host = s.AdminURL
+	outside.get("/conflicts").is(http.StatusForbidden)
+	for _, page := range []string{"/metrics", "/healthz", "/readyz"} {
+		outside.get(page).is(http.StatusOK)
+	}
+}
+
+func (s sidecar) report(args ...string) string {
+	s.t.Helper()
+	return try(rig.Run(patient(s.t), restatus(s.t, append([]string{"report", "--url", s.AdminURL}, args...)...)))(s.t)
+}
+
+func TestTheReportSuggestsARuleThatDoesRescueTheRest(t *testing.T) {
+	t.Parallel()
+	s := start(t, "--strategy", "observe", "--rule", "gadgets.proxy.test=strict")
+	contains(t, s.report(), "No conflicts")
+	conflict := func(c client) reply {
+		o := create(t, widgets)
+		o.editStatus(`theirs: 1`)
+		return c.put(o.status, o.created.with(`status: {ours: 1}`))
+	}
+	conflict(s.client)
+	conflict(s.client)
+	o := create(t, widgets)
+	s.put(o.status, o.staleWrite())
+	s.put(o.path, o.created)
+	s.counts(3, "restatus_conflicts_total")
+
+	const rules = "gadgets.proxy.test=strict,widgets.proxy.test=merge"
+	contains(t, s.report(), "widgets.proxy.test", "0 rescued, 3 returned", "rival (3)", "update (1)", `restatus.dev/rules: "`+rules+`"`, "Risk")
+	resource := try(parse([]byte(s.report("-o", "json"))))(t).list("resources")[0]
+	resource.has(t, `{resource: widgets, rescued: 0, returned: 3, top_writers: [{manager: rival, conflicts: 3}], other_conflicts: {update: 1}}`)
+	suggestions := resource.list("suggestions")
+	equal(t, "suggestions", len(suggestions), 2)
+	suggestions[0].has(t, `{strategy: strict, rescues: 1}`)
+	suggestions[1].has(t, `{strategy: merge, rescues: 3}`)
+
+	conflict(start(t, "--strategy", "observe", "--rule", y("%s", suggestions[1].text("annotation"))["restatus.dev/rules"].(string)).client).rescued()
+}
+
+func TestTheReportSaysWhyItCannotReadAnAddress(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	for url, cause := range map[string]string{
+		"http://" + try(rig.FreeAddr())(t): "refused",
+		"https://" + s.Addr:                "http",
+		s.AdminURL + "/elsewhere":          "404",
+	} {
+		code, output := finish(t, restatus(t, "report", "--url", url))
+		equal(t, "exit code", code, 1)
+		contains(t, strings.ToLower(output), url, cause)
+	}
+}
+
+// The same line comes every few minutes, which a unit test shows on a simulated clock.
+func TestASummaryIsLoggedAtTheEndIfThereWereConflicts(t *testing.T) {
+	t.Parallel()
+	s, idle, o := start(t), start(t), create(t, widgets)
+	s.put(o.status, o.staleWrite()).rescued()
+	s.put(o.path, o.created).is(http.StatusConflict)
+	s.Stop()
+	idle.Stop()
+	equal(t, "summaries of an idle proxy", len(idle.Logs("summary")), 0)
+	summaries := s.Logs("summary")
+	if len(summaries) != 1 {
+		t.Fatalf("%d summaries", len(summaries))
+	}
+	try(parse(doc(summaries[0]).json()))(t).has(t, `{rescued: 1, returned: 0, other: 1}`)
+}
