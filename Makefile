@@ -15,7 +15,7 @@ lint:
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	test -z "$$(gofmt -l tests | tee /dev/stderr)"
 	cd tests && go vet -tags e2e,soak ./...
-	shellcheck .ci/run deploy/generate.sh
+	shellcheck .ci/run deploy/generate.sh deploy/monitoring/generate.sh .ci/e2e tests/clients/lint.sh
 
 # Real pods, in the cluster that you name: see tests/e2e/doc.go.
 .PHONY: e2e
@@ -37,3 +37,10 @@ soak: build
 manifests:
 	deploy/generate.sh > deploy/restatus.yaml.new
 	mv deploy/restatus.yaml.new deploy/restatus.yaml
+	deploy/monitoring/generate.sh > deploy/monitoring/monitoring.yaml.new
+	mv deploy/monitoring/monitoring.yaml.new deploy/monitoring/monitoring.yaml
+
+.PHONY: alerts
+alerts:
+	@command -v promtool >/dev/null || { echo 'promtool is missing: it comes with Prometheus (apt-get install prometheus)' >&2; exit 1; }
+	promtool test rules tests/monitoring/testdata/alerts_test.yaml

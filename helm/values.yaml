@@ -42,3 +42,12 @@ podAnnotations: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
+
+monitoring:
+  # A PodMonitor for every sidecar and the webhook. It needs the Prometheus Operator, as the alerts do.
+  podMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # Labels on these three, for your Prometheus or Grafana to select them by.
+  labels: {}
