@@ -17,14 +17,15 @@ import (
 // AdminPort is the sidecar's default.
 const AdminPort = 17080
 
-// Container runs a loaded image within the level `restricted`. Its user is not the
-// sidecar's, so whatever the sidecar publishes is read as a stranger would read it.
+// Container runs a loaded image within the level `restricted`, with nowhere to write. Its user
+// is not the sidecar's, so whatever the sidecar publishes is read as a stranger would read it.
 func Container(image string, args ...string) corev1.Container {
 	return corev1.Container{
 		Name: image, Image: Image(image), ImagePullPolicy: corev1.PullNever, Args: args,
 		SecurityContext: &corev1.SecurityContext{
 			RunAsUser: new(int64(1000)), RunAsGroup: new(int64(1000)), RunAsNonRoot: new(true),
 			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
 			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},

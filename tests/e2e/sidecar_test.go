@@ -1,0 +1,80 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"restatus.dev/tests/e2e/cluster"
+)
+
+func TestKillingTheSidecarCostsNeitherARestartNorTheLeadership(t *testing.T) {
+	ns := operatorNamespace(t)
+	deployment := operator(ns, "--leader-elect")
+	// A container's first process ignores a SIGKILL from inside, unless the pod shares its processes.
+	killer := cluster.Toolbox()
+	killer.SecurityContext.RunAsUser = new(int64(65532))
+	spec := &deployment.Spec.Template.Spec
+	spec.ShareProcessNamespace = new(true)
+	spec.Containers = append(spec.Containers, killer)
+	ns.ApplyInjected("operator", deployment)
+	pod := ns.AwaitInjected()
+	expectRescues(ns, pod)
+	before := awaitLeader(ns, pod)
+
+	ns.Shell(pod.Name, `for p in /proc/[0-9]*; do if [[ $(<$p/comm) == restatus ]] 2>/dev/null; then kill -KILL ${p#/proc/}; fi; done`)
+	pod = ns.Await("running a second sidecar", func(pod *corev1.Pod) bool {
+		sidecar := pod.Status.InitContainerStatuses[0]
+		return sidecar.RestartCount == 1 && sidecar.State.Running != nil
+	})
+	if end := pod.Status.InitContainerStatuses[0].LastTerminationState.Terminated; end == nil || end.ExitCode != 137 {
+		t.Fatalf("the first sidecar was not killed: %v", end)
+	}
+
+	restarted := awaitLeader(ns, pod).Spec.RenewTime
+	ns.Until(func(context.Context) error {
+		if awaitLeader(ns, pod).Spec.RenewTime.Equal(restarted) {
+			return errors.New("the Lease was not renewed through the second sidecar")
+		}
+		return nil
+	})
+	expectRescues(ns, pod)
+
+	// The identity has a random part, which a restarted controller would draw again.
+	if after := awaitLeader(ns, pod); *after.Spec.HolderIdentity != *before.Spec.HolderIdentity || !after.Spec.AcquireTime.Equal(before.Spec.AcquireTime) {
+		t.Errorf("the Lease went from %v to %v", before.Spec, after.Spec)
+	}
+	for _, container := range ns.AwaitInjected().Status.ContainerStatuses {
+		if container.RestartCount != 0 {
+			t.Errorf("%s restarted", container.Name)
+		}
+	}
+}
+
+// Offline, injection cannot see that the account forbids a token, so the sidecar has to.
+func TestAContainerWhoseAccountForbidsATokenNeverStartsWithOne(t *testing.T) {
+	ns := cluster.NewNamespace(t)
+	ns.Create("tokenless", &corev1.ServiceAccount{AutomountServiceAccountToken: new(false)})
+	manifest := toolboxPod(nil)
+	manifest.Spec.ServiceAccountName = "tokenless"
+	ns.ApplyInjected("toolbox", manifest)
+
+	pod := ns.Await("past its sidecar's first start", func(pod *corev1.Pod) bool {
+		sidecars := pod.Status.InitContainerStatuses
+		return cluster.Ready(pod) || len(sidecars) == 1 && sidecars[0].RestartCount > 0
+	})
+	if container := pod.Status.ContainerStatuses[0]; container.ContainerID != "" {
+		t.Errorf("the container was started: %v", container.State)
+	}
+	ns.Until(func(context.Context) error {
+		if described := ns.Kubectl("describe", "pod", pod.Name) + ns.Kubectl("logs", pod.Name, "--container=restatus"); !strings.Contains(described, "automount") {
+			return errors.New("neither the pod nor the sidecar's log names the cause:\n" + described)
+		}
+		return nil
+	})
+}
