@@ -13,6 +13,8 @@ use rustls::{
 };
 use yasna::tags::TAG_UTCTIME;
 
+use crate::serve::crypto_provider;
+
 const EXPIRY: &str = "restatus_webhook_certificate_expiry_timestamp_seconds";
 
 #[derive(Clone, Debug)]
@@ -31,7 +33,7 @@ impl Certificate {
         let expiry = (chain.iter().map(|it| not_after(it)).min().flatten())
             .context("the certificate is damaged")?;
         let key = PrivateKeyDer::from_pem_slice(key).context("there is no PEM private key")?;
-        let key = CertifiedKey::from_der(chain, key, &provider())
+        let key = CertifiedKey::from_der(chain, key, &crypto_provider())
             .context("the key is unusable, or is not the certificate's")?;
         Ok(Self {
             key: Arc::new(key),
@@ -70,11 +72,6 @@ impl ResolvesServerCert for Served {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         self.get().map(|it| it.key)
     }
-}
-
-#[expect(deprecated, reason = "ring is the whole tree's provider")]
-pub(super) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// When each readable certificate of a PEM bundle expires.

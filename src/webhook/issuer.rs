@@ -26,10 +26,8 @@ use rustls::{
 use serde_json::json;
 use time::OffsetDateTime;
 
-use super::{
-    Served,
-    certificate::{Certificate, provider},
-};
+use super::{Served, certificate::Certificate};
+use crate::serve::crypto_provider;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const LIFETIME: Duration = DAY.saturating_mul(365);
@@ -182,9 +180,10 @@ fn is_trusted(certificate: &Certificate, bundle: &str, host: &str, margin: Durat
         let mut roots = RootCertStore::empty();
         roots
             .add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten());
-        let verifier = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider())
-            .build()
-            .ok()?;
+        let verifier =
+            WebPkiServerVerifier::builder_with_provider(Arc::new(roots), crypto_provider())
+                .build()
+                .ok()?;
         let (leaf, rest) = certificate.key.cert.split_first()?;
         let then =
             UnixTime::since_unix_epoch(Duration::from_secs(UnixTime::now().as_secs()) + margin);

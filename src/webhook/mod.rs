@@ -21,7 +21,7 @@ pub use source::Source;
 
 use crate::{
     inject::Injector,
-    serve::{Server, respond},
+    serve::{Server, crypto_provider, respond},
 };
 
 /// The API server takes no request above 3 MiB, and a review adds little to the pod.
@@ -50,7 +50,7 @@ pub async fn serve(
 ) {
     review::register_metrics();
     // With no ALPN the API server speaks HTTP/1.1, so the limit on connections is one on requests.
-    let tls = rustls::ServerConfig::builder_with_provider(certificate::provider())
+    let tls = rustls::ServerConfig::builder_with_provider(crypto_provider())
         .with_safe_default_protocol_versions()
         .expect("the provider supports the default versions")
         .with_no_client_auth()
