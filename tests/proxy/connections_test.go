@@ -140,6 +140,7 @@ func TestASilentlyDeadUpstreamIsNoticedAndAQuietOneIsKept(t *testing.T) {
 	s := startBefore(t, line.carrying(cluster.Admin()))
 	quiet, doomed := start(t).watch(o.collection, o.following()), s.watch(o.collection, o.following())
 	line.silence()
+	write := s.inBackground(http.MethodPut, o.status, o.created)
 
 	ended := make(chan error, 1)
 	go func() { ended <- doomed.end() }()
@@ -149,6 +150,7 @@ func TestASilentlyDeadUpstreamIsNoticedAndAQuietOneIsKept(t *testing.T) {
 	case <-time.After(45*time.Second + 10*time.Second): // the rest is for a busy machine
 		t.Fatal("the watch still hangs on the dead connection")
 	}
+	receive(t, "the answer to the lost write", write).is(http.StatusBadGateway)
 	s.get(o.path).ok()
 	quiet.reaches(o.touch())
 }

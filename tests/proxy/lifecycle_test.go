@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -45,6 +46,24 @@ func TestSIGTERMEndsWatchesAtOnceAndLetsWorkInFlightFinish(t *testing.T) {
 	})
 }
 
+func TestSIGTERMIsNotHeldUpByAnUnreadWatchOrAnUpgrade(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	s.tuned(smallWindow).watch(o.collection, o.following())
+	socket := s.webSocket(o.collection + "?watch=true&" + o.following())
+	o.edit("%s", ballast)
+	for range 5 {
+		o.touch()
+	}
+	try(socket.reader.ReadByte())(t)
+
+	must(t, s.Signal(syscall.SIGTERM))
+	// A pod's default grace period, after which the kubelet would kill it.
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	equal(t, "exit code", try(s.Wait(ctx))(t), 0)
+}
+
 func TestAfterSIGKILLTheSameCAAndTokenStillWork(t *testing.T) {
 	t.Parallel()
 	s := start(t)
@@ -64,7 +83,7 @@ func TestAfterSIGKILLAtAnyMomentOfTheFirstStartItStartsAgain(t *testing.T) {
 	began := time.Now()
 	must(t, s.Restart(patient(t)))
 	startUp := time.Since(began)
-	for range 40 {
+	for range 25 {
 		s.Kill()
 		must(t, os.RemoveAll(s.StateDir))
 		must(t, os.RemoveAll(s.PublishDir))

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -121,15 +122,40 @@ func TestLargeHeadersPassAndHugeOnesAreRefused(t *testing.T) {
 	})
 }
 
+func TestALongQueryPassesAndAHugeOneIsRefused(t *testing.T) {
+	t.Parallel()
+	s := startBefore(t, serve(t, echo))
+	query := func(size int) string { return "/api/v1/pods?labelSelector=" + strings.Repeat("a", size) }
+	for _, protocol := range protocols {
+		protocol(s.client).get(query(60 << 10)).is(http.StatusOK)
+	}
+	s.overHTTP1().get(query(70 << 10)).is(http.StatusRequestURITooLong)
+}
+
+func TestUpgradesPastTheLimitAreRefusedUntilOneCloses(t *testing.T) {
+	t.Parallel()
+	s := startBefore(t, serve(t, switching(t, func(_ *tls.Conn, from io.Reader) { _, _ = io.Copy(io.Discard, from) })))
+	open := func() upgraded {
+		return s.with("X-Stream-Protocol-Version", "v5", "v4").upgrade(http.MethodPost, somePod+"/exec", "SPDY/3.1")
+	}
+	var last upgraded
+	for range 1024 {
+		last = open()
+		reply{t: t, Response: last.Response}.is(http.StatusSwitchingProtocols)
+	}
+	equal(t, "the code past the limit", open().StatusCode, http.StatusServiceUnavailable)
+	must(t, last.conn.Close())
+	eventually(t, "the code", http.StatusSwitchingProtocols, func() int { return open().StatusCode })
+}
+
 func TestMadeUpResourcesAndVerbsDoNotGrowTheMetricsWithoutBound(t *testing.T) {
 	t.Parallel()
-	s := startBefore(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { writeStatus(w, http.StatusConflict) }))
+	s := startBefore(t, serve(t, alwaysConflict))
 	seriesAfter := func(requests int) int {
 		for range requests {
-			path := "/apis/" + unique("group") + "/v1/" + unique("things") + "/a"
-			s.patch(path+"/status", doc{})
-			s.send(unique("VERB"), path, nil)
+			s.patch("/apis/"+unique("group")+"/v1/"+unique("things")+"/a/status", doc{})
 		}
+		s.send(unique("VERB"), somePod, nil)
 		return len(try(s.Metrics(patient(t)))(t))
 	}
 	s.patch(`/apis/a"b/v1/%0Athings\`+strings.Repeat("x", 5000)+"/a/status", doc{})

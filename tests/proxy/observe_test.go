@@ -59,7 +59,7 @@ func TestConflictsNamesTheObjectTheOtherWriterAndThePaths(t *testing.T) {
 func TestConflictsKeepsOnlyTheLatest(t *testing.T) {
 	t.Parallel()
 	const conflicts = 300
-	s := startBefore(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { writeStatus(w, http.StatusConflict) }))
+	s := startBefore(t, serve(t, alwaysConflict))
 	var name string
 	for range conflicts {
 		name = unique("object")

@@ -194,7 +194,7 @@ func TestARequestThatBreaksOffDoesNotLookWhole(t *testing.T) {
 
 func TestOnlyTheStatusSubresourceIsAStatusWrite(t *testing.T) {
 	t.Parallel()
-	s := startBefore(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { writeStatus(w, http.StatusConflict) }))
+	s := startBefore(t, serve(t, alwaysConflict))
 	for path, want := range map[string]bool{
 		"/api/v1/namespaces/x/status":                         true,
 		"/api/v1/namespaces/status/status":                    true,

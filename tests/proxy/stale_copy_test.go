@@ -184,3 +184,27 @@ func TestACallerThatTookTheWholeAnswerIsRescuedAgain(t *testing.T) {
 		equal(t, "conditions", caller.put(o.status, answer.withCondition("Next")).rescued().conditions(), "Theirs,Ours,Next")
 	})
 }
+
+// The controller fills in a default in memory, and means to store it after the status.
+func TestAStaleCopyIsCaughtThoughTheCallerHadChangedThatFieldInIt(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		caller, o := start(t).speaking(encoding), create(t, services)
+		o.edit(`spec: {selector: {tier: chosen}}`)
+		ours := o.created.with(`spec: {selector: {tier: default}}`).withCondition("Ours")
+		caller.put(o.path, ours.withVersionOf(caller.put(o.status, ours).rescued())).is(http.StatusConflict)
+		o.read().has(t, `spec: {selector: {tier: chosen}}`)
+	})
+}
+
+func TestAStaleCopyIsCaughtAfterAnOverwriteWithoutABase(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		s, tap := startTapped(t, "--strategy", "overwrite")
+		tap.on(readBase, func(e exchange) { e.fail(http.StatusForbidden) })
+		caller := s.speaking(w.encoding)
+		for _, edit := range []string{w.specEdit, `metadata: {labels: {theirs: a}}`} {
+			o := create(t, w.kind)
+			caller.put(o.path, rescuedOver(caller, o, func() { o.edit("%s", edit) })).is(http.StatusConflict)
+			o.read().has(t, "%s", edit)
+		}
+	})
+}

@@ -159,3 +159,16 @@ func TestOverwriteNeedsNoBaseAndThenLeavesMetadataAlone(t *testing.T) {
 		o.read().has(t, `metadata: {annotations: {theirs: a, ours: null}}`)
 	})
 }
+
+// Not every supported server has ResourceClaims, so this asks the proxy what it applied.
+func TestClaimsAndSigningRequestsStayStrictToo(t *testing.T) {
+	each(t, map[string]string{
+		"ResourceClaim":             "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims",
+		"CertificateSigningRequest": "/apis/certificates.k8s.io/v1/certificatesigningrequests",
+	}, func(t *testing.T, collection string) {
+		s := startBefore(t, serve(t, alwaysConflict), "--strategy", "overwrite")
+		s.put(collection+"/a/status", y(`metadata: {resourceVersion: "1"}`)).is(http.StatusConflict)
+		s.counts(1, "restatus_conflicts_total")
+		try(parse([]byte(s.report("-o", "json"))))(t).list("resources")[0].has(t, `strategy: strict`)
+	})
+}

@@ -99,6 +99,8 @@ func writeStatus(w http.ResponseWriter, code int) {
 	_, _ = w.Write(y(`{apiVersion: v1, kind: Status, status: Failure, message: scripted, code: %d}`, code).json())
 }
 
+func alwaysConflict(w http.ResponseWriter, _ *http.Request) { writeStatus(w, http.StatusConflict) }
+
 // tap stands between a proxy and the real server, to record requests and to interfere with them.
 type tap struct {
 	config *rest.Config
