@@ -41,7 +41,7 @@ func defaultLimit(ctx context.Context) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	inject := exec.Command(binary, "inject", "-")
+	inject := exec.Command(binary, "inject", "--image", "example.com/restatus", "-")
 	inject.Env = rig.CleanEnv()
 	inject.Stdin = strings.NewReader(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p"},"spec":{"containers":[{"name":"c","image":"c"}]}}`)
 	pod, err := rig.Run(ctx, inject)
