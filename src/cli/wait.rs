@@ -1,4 +1,6 @@
-use std::{net::Ipv4Addr, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    fs::OpenOptions, io::Write, net::Ipv4Addr, path::PathBuf, process::ExitCode, time::Duration,
+};
 
 use anyhow::{Context, ensure};
 use tokio::{net::TcpStream, time};
@@ -21,6 +23,14 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    wait(args).await.inspect_err(|error| {
+        // The kubelet drops a hook's output, but `kubectl describe pod` shows this file.
+        let log = OpenOptions::new().append(true).open("/dev/termination-log");
+        let _ = log.and_then(|mut log| writeln!(log, "restatus: {error}"));
+    })
+}
+
+async fn wait(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(
         args.automounted.is_none_or(|token| token.exists()),
         "this pod's ServiceAccount turns automounting off, so the pod must not get a token from restatus; \
