@@ -49,7 +49,7 @@ pub(super) async fn check(cluster: &Cluster, sidecars: &[Sidecar<'_>]) -> anyhow
     Ok(Verdict::of(
         problems,
         "resources that a rescue cannot read",
-        "each controller may get and list what it writes",
+        "no get or list was found missing",
     ))
 }
 

@@ -97,7 +97,7 @@ impl Webhook {
                 "the body did not arrive in time".into(),
             )
         };
-        let body = timeout(BODY_TIMEOUT, self.read(request.into_body()))
+        let body = timeout(BODY_TIMEOUT, read(request.into_body(), &self.buffered))
             .await
             .map_err(late)??;
         review::answer(&self.injector, &body, self.served.expiry()).map_err(|error| {
@@ -107,38 +107,69 @@ impl Webhook {
             )
         })
     }
+}
 
-    async fn read(&self, mut body: Incoming) -> Result<Vec<u8>, Refusal> {
-        let too_large = || {
-            (
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the body is larger than {} MiB", MAX_BODY >> 20),
-            )
-        };
-        let busy = |_| {
-            (
-                StatusCode::SERVICE_UNAVAILABLE,
-                "too many large reviews at once".into(),
-            )
-        };
-        if body.size_hint().lower() > MAX_BODY as u64 {
+/// Takes a permit of `buffered` for each byte, until the body is whole.
+async fn read(
+    mut body: impl Body<Data = Bytes, Error: ToString> + Unpin,
+    buffered: &Semaphore,
+) -> Result<Vec<u8>, Refusal> {
+    let too_large = || {
+        (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is larger than {} MiB", MAX_BODY >> 20),
+        )
+    };
+    let busy = |_| {
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "too many large reviews at once".into(),
+        )
+    };
+    if body.size_hint().lower() > MAX_BODY as u64 {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    let mut share = buffered.try_acquire_many(0).map_err(busy)?;
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        let data = frame.into_data().unwrap_or_default();
+        if bytes.len() + data.len() > MAX_BODY {
             return Err(too_large());
         }
-        let mut bytes = Vec::new();
-        let mut share = self.buffered.try_acquire_many(0).map_err(busy)?;
-        while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
-            let data = frame.into_data().unwrap_or_default();
-            if bytes.len() + data.len() > MAX_BODY {
-                return Err(too_large());
-            }
-            share.merge(
-                self.buffered
-                    .try_acquire_many(data.len() as u32)
-                    .map_err(busy)?,
-            );
-            bytes.extend_from_slice(&data);
-        }
-        Ok(bytes)
+        share.merge(buffered.try_acquire_many(data.len() as u32).map_err(busy)?);
+        bytes.extend_from_slice(&data);
+    }
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures_util::{FutureExt, StreamExt, stream};
+    use http_body_util::StreamBody;
+    use hyper::body::Frame;
+
+    use super::*;
+
+    #[test]
+    fn a_stalled_body_counts_against_the_others_until_it_is_dropped() {
+        let buffered = Semaphore::new(10);
+        let start = Ok::<_, Infallible>(Frame::data(Bytes::from("123456")));
+        let mut stalled = Box::pin(read(
+            StreamBody::new(stream::iter([start]).chain(stream::pending())),
+            &buffered,
+        ));
+        assert!(stalled.as_mut().now_or_never().is_none());
+
+        let whole = |text: &'static str| read(Full::from(text), &buffered).now_or_never().unwrap();
+        assert_eq!(whole("1234").unwrap(), b"1234");
+        assert_eq!(
+            whole("12345").unwrap_err().0,
+            StatusCode::SERVICE_UNAVAILABLE
+        );
+        drop(stalled);
+        assert!(whole("1234567890").is_ok());
     }
 }

@@ -1,0 +1,233 @@
+package packaging
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	reviewv1 "k8s.io/api/admission/v1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"restatus.dev/tests/rig"
+)
+
+const injections = "restatus_injections_total"
+
+func TestTheWebhook(t *testing.T) {
+	digest, excluded := "sha256:"+strings.Repeat("a", 64), namespace(t)
+	r, webhook := serving(t, "--set", "image.digest="+digest+",image.pullSecrets={pull},image.pullPolicy=Always,excludeNamespaces={"+excluded+"}",
+		"--set-json", `sidecar.defaults={"rules": "jobs.batch=safe,pods=strict", "port": 18000}`)
+	plain := namespace(t)
+
+	t.Run("goes by the label of the pod and of its namespace", func(t *testing.T) {
+		labelled := namespace(t, optIn, "true")
+		must(cluster().TokenUser(t.Context(), "kube-system", "default"))
+		for _, c := range []struct {
+			namespace, label string
+			want             int
+		}{
+			{plain, "true", 1}, {plain, "", 0}, {labelled, "", 1}, {labelled, "true", 1}, {labelled, "false", 0},
+			{"kube-system", "true", 0}, {r.namespace, "true", 0}, {excluded, "true", 0},
+		} {
+			pod := newPod()
+			if pod.Labels[optIn] = c.label; c.label == "" {
+				pod.Labels = nil
+			}
+			if pod, _ = create(t, c.namespace, pod); len(sidecars(pod)) != c.want {
+				t.Errorf("%+v: %d sidecars", c, len(sidecars(pod)))
+			}
+		}
+		if count := webhook.metric(t, injections, "outcome=injected"); count != 3 {
+			t.Errorf("%v injections were counted", count)
+		}
+	})
+
+	t.Run("gives the sidecar the chart's values", func(t *testing.T) {
+		pod, _ := create(t, plain, newPod())
+		sidecar := sidecars(pod)[0]
+		wantText(t, fmt.Sprint(sidecar.Image, sidecar.ImagePullPolicy, sidecar.Args, pod.Spec.ImagePullSecrets),
+			repository+"@"+digest, "Always", "--rule=jobs.batch=safe --rule=pods=strict", ":18000", "{pull}")
+	})
+
+	t.Run("keeps a pod restricted, Guaranteed and within a quota's rules", func(t *testing.T) {
+		ns := namespace(t, "pod-security.kubernetes.io/enforce", "restricted", "pod-security.kubernetes.io/warn", "restricted")
+		addQuota(t, ns)
+		for requests, want := range map[string]corev1.PodQOSClass{"1": corev1.PodQOSGuaranteed, "100m": corev1.PodQOSBurstable} {
+			pod, warned := create(t, ns, newPod("spec: {containers: [{resources: {limits: {cpu: 1, memory: 1Gi}, requests: {cpu: "+requests+"}}}]}"))
+			if len(sidecars(pod)) != 1 || warned != "" || pod.Status.QOSClass != want {
+				t.Errorf("%d sidecars, class %s: %s", len(sidecars(pod)), pod.Status.QOSClass, warned)
+			}
+		}
+	})
+
+	t.Run("patches a pod into what inject prints", func(t *testing.T) {
+		pod := newPod(readFile("tests/packaging/testdata/intricate-pod.yaml"))
+		admitted, warned := create(t, plain, pod)
+		pod.APIVersion, pod.Kind, pod.Labels = "v1", "Pod", nil
+		output := restatus(t, string(must(json.Marshal(pod))), "inject", "--image", image, "--default", "port=18000").ok(t)
+		printed, _ := create(t, plain, newPod(output))
+		if diff := cmp.Diff(printed.Spec.Containers, admitted.Spec.Containers); diff != "" || warned != "" || len(sidecars(admitted)) != 1 {
+			t.Error(warned, diff)
+		}
+	})
+
+	t.Run("tells why it skips a pod, which is still created", func(t *testing.T) {
+		for reason, change := range map[string]string{
+			"host_network":   "spec: {hostNetwork: true}",
+			"windows":        "spec: {nodeSelector: {kubernetes.io/os: windows}}",
+			"no_token":       "spec: {automountServiceAccountToken: false}",
+			"no_redirect":    "{metadata: {annotations: {restatus.dev/redirect: kubeconfig}}, spec: {containers: [{args: [--kubeconfig=/k]}]}}",
+			"port_clash":     "spec: {containers: [{ports: [{containerPort: 17080}]}]}",
+			"name_clash":     "spec: {containers: [{name: restatus}]}",
+			"bad_annotation": `metadata: {annotations: {restatus.dev/strategy: "a\nb \"é\""}}`,
+		} {
+			pod, warned := create(t, plain, newPod(change))
+			wantText(t, warned, "restatus: not injected: "+reason)
+			wantText(t, pod.Annotations["restatus.dev/skipped"], reason+": ")
+			if count := webhook.metric(t, injections, "outcome=skipped", "reason="+reason); count != 1 || len(sidecars(pod)) != 0 {
+				t.Errorf("%s: counted %v times, %d sidecars", reason, count, len(sidecars(pod)))
+			}
+		}
+	})
+
+	t.Run("changes nothing when it is called again after another webhook", func(t *testing.T) {
+		ns := namespace(t)
+		addImageMirror(t, ns)
+		var pod *corev1.Pod
+		until(t, func(ctx context.Context) (err error) {
+			if pod, err = cluster().Client.CoreV1().Pods(ns).Create(ctx, newPod(), dryRun); err == nil && pod.Spec.InitContainers[0].Image != "mirrored" {
+				err = errors.New("the other webhook's edit is missing")
+			}
+			return err
+		})
+		if len(sidecars(pod)) != 1 || len(pod.Spec.Containers[0].Env) != 3 {
+			t.Errorf("%+v", pod.Spec)
+		}
+	})
+
+	t.Run("refuses what is past its limits and goes on serving", func(t *testing.T) {
+		const post = "POST /inject HTTP/1.1\r\nHost: webhook\r\n"
+		withBody := func(body string) string { return fmt.Sprintf("%sContent-Length: %d\r\n\r\n%s", post, len(body), body) }
+		review := func(object string) string {
+			return withBody(`{"request": {"uid": "1", "operation": "CREATE", "object": ` + object + `}}`)
+		}
+		for name, c := range map[string]struct {
+			request string
+			want    int
+		}{
+			"the largest pod":    {review(`"` + strings.Repeat("x", 3<<20) + `"`), 200},
+			"a pod with no spec": {review(`{"kind": "Pod", "metadata": 7}`), 200},
+			"a declared 5 MiB":   {post + "Content-Length: 5242880\r\n\r\n", 413},
+			"a streamed 4 MiB+1": {post + "Transfer-Encoding: chunked\r\n\r\n400001\r\n" + strings.Repeat("x", 4<<20+1), 413},
+			"deep JSON":          {review(strings.Repeat("[", 100_000)), 400},
+			"no JSON":            {withBody("\xff"), 400},
+			"too many headers":   {post + strings.Repeat("A: b\r\n", 2100) + "\r\n", 431},
+			"another path":       {"GET / HTTP/1.1\r\nHost: webhook\r\n\r\n", 404},
+		} {
+			conn := must(tls.Dial("tcp", webhook.addr, r.trust()))
+			must(io.WriteString(conn, c.request))
+			if response, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil || response.StatusCode != c.want {
+				t.Errorf("%s: %v, %v", name, response, err)
+			}
+			conn.Close()
+		}
+
+		var held []*tls.Conn
+		config := r.trust()
+		for len(held) < 300 {
+			conn, err := tls.Dial("tcp", webhook.addr, config)
+			if err != nil {
+				break
+			}
+			held = append(held, conn)
+		}
+		if len(held) < 200 || len(held) > 256 {
+			t.Errorf("it took %d connections", len(held))
+		}
+		for _, conn := range held {
+			conn.Close()
+		}
+		until(t, r.injects)
+	})
+
+	t.Run("turns unready on SIGTERM, and pods start once it is down", func(t *testing.T) {
+		must(0, webhook.Signal(syscall.SIGTERM))
+		until(t, func(ctx context.Context) error {
+			if _, err := rig.Get(ctx, webhook.adminURL+"/readyz"); err == nil {
+				return errors.New("still ready")
+			}
+			return nil
+		})
+		if code := must(webhook.Wait(t.Context())); code != 0 {
+			t.Errorf("exit code %d", code)
+		}
+		if pod, _ := create(t, plain, newPod()); len(sidecars(pod)) != 0 {
+			t.Error("something else injects pods")
+		}
+	})
+}
+
+// trust is what an API server expects of a replica, given the present caBundle.
+func (r *release) trust() *tls.Config {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(r.configuration().Webhooks[0].ClientConfig.CABundle)
+	return &tls.Config{RootCAs: roots, ServerName: r.host()}
+}
+
+// addQuota returns once the namespace refuses a container that lacks a request or a limit.
+func addQuota(t *testing.T, ns string) {
+	hard, used := corev1.ResourceList{}, corev1.ResourceList{}
+	for _, name := range []corev1.ResourceName{"requests.cpu", "requests.memory", "limits.cpu", "limits.memory"} {
+		hard[name], used[name] = resource.MustParse("1T"), resource.MustParse("0")
+	}
+	quotas := cluster().Client.CoreV1().ResourceQuotas(ns)
+	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "quota"}, Spec: corev1.ResourceQuotaSpec{Hard: hard}}
+	quota = must(quotas.Create(t.Context(), quota, metav1.CreateOptions{}))
+	quota.Status = corev1.ResourceQuotaStatus{Hard: hard, Used: used}
+	must(quotas.UpdateStatus(t.Context(), quota, metav1.UpdateOptions{}))
+	until(t, func(ctx context.Context) error {
+		if _, err := cluster().Client.CoreV1().Pods(ns).Create(ctx, newPod(), dryRun); err == nil || !strings.Contains(err.Error(), "must specify") {
+			return fmt.Errorf("the quota does not hold yet: %v", err)
+		}
+		return nil
+	})
+}
+
+// addImageMirror adds a webhook that runs after ours and rewrites the first init container's image.
+func addImageMirror(t *testing.T, ns string) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review reviewv1.AdmissionReview
+		must(0, json.NewDecoder(r.Body).Decode(&review))
+		patch := `[{"op": "replace", "path": "/spec/initContainers/0/image", "value": "mirrored"}]`
+		review.Response = &reviewv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Patch: []byte(patch), PatchType: new(reviewv1.PatchTypeJSONPatch)}
+		_ = json.NewEncoder(w).Encode(review)
+	}))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(must(cluster().CA.Server("127.0.0.1")).TLS())}}
+	server.StartTLS()
+	configurations := cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	ours := must(configurations.Get(t.Context(), webhookName, metav1.GetOptions{}))
+	mirror := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "z-mirror"}, Webhooks: slices.Clone(ours.Webhooks[:1])}
+	mirror.Webhooks[0].Name = "mirror.test.example"
+	mirror.Webhooks[0].ClientConfig = admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: cluster().CA.Cert}
+	mirror.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: ns}}
+	must(configurations.Create(t.Context(), mirror, metav1.CreateOptions{}))
+	t.Cleanup(func() {
+		must(0, configurations.Delete(context.Background(), mirror.Name, metav1.DeleteOptions{}))
+		server.Close()
+	})
+}
