@@ -12,6 +12,7 @@ use kube_client::{
     Api, Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
+use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// The name of the sidecar's container port that serves the admin pages.
@@ -47,15 +48,13 @@ impl ClusterArgs {
 }
 
 /// Reads a page of the admin port of a pod's sidecar, by port-forward.
-pub async fn admin_page(client: &Client, pod: &Pod, path: &str) -> anyhow::Result<Bytes> {
-    let name = pod.metadata.name.as_deref().unwrap_or_default();
+pub async fn admin_page(client: &Client, pod: &Value, path: &str) -> anyhow::Result<Bytes> {
+    let [name, namespace] =
+        ["name", "namespace"].map(|field| pod["metadata"][field].as_str().unwrap_or_default());
     let Some(port) = admin_port(pod) else {
         bail!("pod {name} has no restatus sidecar (no container port is named {ADMIN_PORT_NAME})");
     };
-    let pods: Api<Pod> = Api::namespaced(
-        client.clone(),
-        pod.metadata.namespace.as_deref().unwrap_or_default(),
-    );
+    let pods: Api<Pod> = Api::namespaced(client.clone(), namespace);
     let mut forward = tokio::time::timeout(PAGE_TIMEOUT, pods.portforward(name, &[port]))
         .await
         .map_err(anyhow::Error::from)
@@ -69,16 +68,14 @@ pub async fn admin_page(client: &Client, pod: &Pod, path: &str) -> anyhow::Resul
         .with_context(|| format!("cannot read {path} of pod {name}"))
 }
 
-fn admin_port(pod: &Pod) -> Option<u16> {
-    let spec = pod.spec.as_ref()?;
-    let port = (spec
-        .init_containers
-        .iter()
-        .flatten()
-        .chain(&spec.containers))
-    .flat_map(|container| container.ports.iter().flatten())
-    .find(|port| port.name.as_deref() == Some(ADMIN_PORT_NAME))?;
-    port.container_port.try_into().ok()
+/// From raw JSON, since the code that reads a typed `Pod` is a tenth of the whole binary.
+fn admin_port(pod: &Value) -> Option<u16> {
+    let port = ["initContainers", "containers"]
+        .into_iter()
+        .flat_map(|list| pod["spec"][list].as_array().into_iter().flatten())
+        .flat_map(|container| container["ports"].as_array().into_iter().flatten())
+        .find(|port| port["name"] == ADMIN_PORT_NAME)?;
+    port["containerPort"].as_u64()?.try_into().ok()
 }
 
 /// One plain HTTP GET over an open stream.

@@ -22,6 +22,9 @@ use progress::Progress;
 const TIMEOUT: Duration = Duration::from_millis(100);
 /// For the informer to decode and store an event that we have forwarded.
 const MARGIN: Duration = Duration::from_millis(1);
+/// The same for a status, where a stale read means a conflict that cannot be rescued. An informer
+/// whose process has to wait for a CPU takes this long.
+const STATUS_MARGIN: Duration = Duration::from_millis(5);
 
 /// The open watches whose coverage is known.
 #[derive(Default)]
@@ -89,7 +92,8 @@ impl CacheWait {
     }
 
     /// Returns once every watch that must show this version of the object has done so, or in doubt.
-    pub async fn wait(&self, kind: &Kind, object: &Meta) {
+    pub async fn wait(&self, kind: &Kind, object: &Meta, is_status: bool) {
+        let margin = if is_status { STATUS_MARGIN } else { MARGIN };
         let Some(version) = object.version() else {
             return;
         };
@@ -120,7 +124,7 @@ impl CacheWait {
             }
         }
         if let Some(stored) = latest
-            .map(|forwarded| forwarded + MARGIN)
+            .map(|forwarded| forwarded + margin)
             .filter(|stored| *stored > Instant::now())
         {
             sleep_until(stored).await;

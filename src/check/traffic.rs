@@ -55,12 +55,7 @@ async fn state(cluster: &Cluster, pod: &Value) -> anyhow::Result<State> {
             .or(state["terminated"]["reason"].as_str());
         return Ok(State::NotRunning(reason.unwrap_or("Pending").into()));
     }
-    let page = admin_page(
-        &cluster.client,
-        &serde_json::from_value(pod.clone())?,
-        "/metrics",
-    )
-    .await?;
+    let page = admin_page(&cluster.client, pod, "/metrics").await?;
     Ok(State::Running(written(&String::from_utf8_lossy(&page))))
 }
 

@@ -5,7 +5,8 @@ use std::{
 };
 
 use anyhow::Context;
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
 
 use crate::{
     merge::{Rule, Rules, Strategy},
@@ -58,8 +59,8 @@ pub struct Flags {
     #[arg(long, env = "RESTATUS_ADMIN_LISTEN", value_name = "ADDR")]
     admin_listen: Option<Address>,
 
-    /// Which conflicts to rescue: observe, strict, safe, merge or overwrite
-    #[arg(long, env = "RESTATUS_STRATEGY", default_value = "safe")]
+    /// Which conflicts to rescue
+    #[arg(long, env = "RESTATUS_STRATEGY", default_value = "safe", value_parser = strategy())]
     strategy: Strategy,
 
     /// Another strategy for one resource; may be repeated
@@ -151,6 +152,10 @@ fn default_state_dir() -> Option<PathBuf> {
             .or_else(|| Some(std::env::home_dir()?.join(".local/state")))?
             .join("restatus"),
     )
+}
+
+fn strategy() -> impl TypedValueParser<Value = Strategy> {
+    PossibleValuesParser::new(Strategy::VARIANTS).try_map(|name| name.parse::<Strategy>())
 }
 
 /// The two addresses that our certificate names.

@@ -1,10 +1,8 @@
 use std::{io::Write, process::ExitCode};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
-use http::Uri;
-use k8s_openapi::api::core::v1::Pod;
-use kube_client::Api;
+use http::{Request, Uri};
 
 use crate::{
     cluster::{self, ClusterArgs},
@@ -99,17 +97,15 @@ async fn from_pod(args: &Args) -> anyhow::Result<Bytes> {
         is_name(namespace),
         "{namespace:?} is not the name of a namespace"
     );
-    let pods: Api<Pod> = Api::namespaced(client.clone(), namespace);
-    let pod = pods
-        .get_opt(name)
-        .await
-        .with_context(|| format!("cannot get pod {namespace}/{name}"))?;
-    cluster::admin_page(
-        &client,
-        &pod.with_context(|| format!("there is no pod {namespace}/{name}"))?,
-        PAGE,
-    )
-    .await
+    let request =
+        Request::get(format!("/api/v1/namespaces/{namespace}/pods/{name}")).body(Vec::new())?;
+    let pod = match client.request(request).await {
+        Err(kube_client::Error::Api(status)) if status.code == 404 => {
+            bail!("there is no pod {namespace}/{name}")
+        }
+        pod => pod.with_context(|| format!("cannot get pod {namespace}/{name}"))?,
+    };
+    cluster::admin_page(&client, &pod, PAGE).await
 }
 
 async fn from_url(url: &Uri) -> anyhow::Result<Bytes> {

@@ -64,13 +64,17 @@ impl Publisher {
         self.folder.join("kubeconfig")
     }
 
-    /// client-go prefers `token_file`, and so keeps its own rotating token; other clients take ours.
+    /// In a pod, client-go prefers `token_file`  and so keeps its own rotating token; other clients take ours.
     pub fn kubeconfig(&self, entrance: &Entrance, token_file: Option<&Path>) -> anyhow::Result<()> {
         let mut kubeconfig = self.redirect(json!({}), entrance);
+        let ca_file = self.folder.join("ca.crt");
         if let Some(file) = token_file {
+            // The Python client copies inline data to a temporary file, which a read-only pod cannot make.
+            let cluster = &mut kubeconfig["clusters"][0]["cluster"];
+            *cluster = json!({"server": cluster["server"], "certificate-authority": ca_file.to_string_lossy()});
             kubeconfig["users"][0]["user"]["tokenFile"] = file.to_string_lossy().into();
         }
-        self.write(&self.folder.join("ca.crt"), self.ca_pem.as_bytes())?;
+        self.write(&ca_file, self.ca_pem.as_bytes())?;
         self.write(
             &self.kubeconfig_path(),
             serde_saphyr::to_string(&kubeconfig)?.as_bytes(),

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 /// Kinds that count with their status, as (group, resource).
 const COUNTING_KINDS: [(&str, &str); 5] = [
@@ -26,6 +26,7 @@ const COUNTING_KINDS: [(&str, &str); 5] = [
     Display,
     EnumString,
     IntoStaticStr,
+    VariantNames,
     Serialize,
     Deserialize,
 )]

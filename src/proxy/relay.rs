@@ -152,8 +152,8 @@ impl Relay {
             .rules
             .strategy_for(&target.kind.group, &target.kind.resource);
 
-        let may_be_rescued =
-            verb == "update" && target.is_status() && strategy != Strategy::Observe;
+        let is_status = target.is_status();
+        let may_be_rescued = verb == "update" && is_status && strategy != Strategy::Observe;
         let turn = if may_be_rescued {
             wait_for_turn(body.size_hint().lower()).await
         } else {
@@ -174,7 +174,7 @@ impl Relay {
         drop(turn);
 
         if let Some(((registry, kind), object)) = cache_wait.zip(answer.shows.as_ref()) {
-            registry.wait(&kind, object).await;
+            registry.wait(&kind, object, is_status).await;
         }
         Ok(answer.response)
     }

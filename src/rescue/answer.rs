@@ -70,11 +70,10 @@ impl Answer {
 
     /// Shows the caller no generation above the one it has read. True if that changed anything.
     pub(super) fn put_back_generation(&mut self, read: i64) -> bool {
-        let is_newer = read > 0
-            && self
-                .shows
-                .as_ref()
-                .is_some_and(|meta| meta.generation > read);
+        let is_newer = self
+            .shows
+            .as_ref()
+            .is_some_and(|meta| meta.generation > read);
         let plain = self.plain.as_ref().filter(|_| is_newer);
         let Some(rewritten) =
             plain.and_then(|(encoding, bytes)| encoding.with_generation(bytes, read))

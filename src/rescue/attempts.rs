@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     Answer, RESCUES, Reading, Rescuer, Write,
-    guard::Checked,
+    guard::Lag,
     ledger::{GUARD_LIFE, History},
     plan::{Inputs, Ours, Plan, plan},
     reads::{JSON, Reader, Version},
@@ -61,7 +61,7 @@ impl Rescuer {
         self: &Arc<Self>,
         write: Write,
         body: Result<Bytes, Overflow>,
-        checked: Option<Checked>,
+        lag: Option<Lag>,
         mut original: Answer,
     ) -> Answer {
         let sent = Sent::new(&write, body);
@@ -79,15 +79,14 @@ impl Rescuer {
         }
         // If the caller leaves, this future is dropped and that reason stands.
         let mut record = Record::new(self.journal.clone(), write.clone(), Reason::Exhausted);
-        let result = match (sent, checked) {
+        let result = match (sent, lag) {
             (Err(reason), _) => Err(reason.into()),
-            // Against the newer base, all that its copy lacks would pass for changes of its own.
-            (_, Some(Checked { insisted: true, .. })) => Err(Reason::Collision.into()),
-            (Ok(sent), checked) => {
+            (_, Some(lag)) if lag.is_suspect => Err(Reason::Collision.into()),
+            (Ok(sent), lag) => {
                 self.rescue(
                     &write,
                     &sent,
-                    checked.map(|checked| checked.carried).unwrap_or_default(),
+                    lag.map(|lag| lag.steps).unwrap_or_default(),
                     &mut record,
                 )
                 .await
@@ -137,12 +136,16 @@ impl Rescuer {
             match self.retry(write, body).await? {
                 Retried::Stored(mut answer) => {
                     steps.extend(carried);
+                    let expires = std::time::Instant::now() + GUARD_LIFE;
                     self.keep_guarding(
                         write,
                         &mut answer,
-                        generation,
-                        steps,
-                        std::time::Instant::now() + GUARD_LIFE,
+                        Lag {
+                            generation,
+                            steps,
+                            expires,
+                            is_suspect: false,
+                        },
                     );
                     return Ok(answer);
                 }
@@ -265,7 +268,6 @@ impl Sent {
         })
     }
 
-    /// With no schemas here, it is the server that turns protobuf into JSON.
     async fn as_json(&self, reader: &Reader<'_>) -> Result<Ours, Reason> {
         if self.encoding == Encoding::Json {
             return Ok(Ours {
@@ -273,9 +275,7 @@ impl Sent {
                 metadata: None,
             });
         }
-        let unconditional =
-            protobuf::without_resource_version(&self.body).ok_or(Reason::Encoding)?;
-        let json = reader.dry_run(charged(unconditional)?).await?;
+        let json = reader.translate(&self.body).await?;
         Ok(Ours {
             json,
             metadata: Some(protobuf::writable_metadata(&self.body).ok_or(Reason::Encoding)?),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, RESCUES, Rescuer, Write, ledger::Guard, plan::parse, reads::Reader};
 use crate::{
-    body::{Overflow, Payload},
+    body::Overflow,
     merge::{
         is_spec,
         stepped::{self, Holds, Section, Step},
@@ -21,152 +21,167 @@ use crate::{
 
 const DISABLED: bool = cfg!(all(feature = "test-without-guards", debug_assertions));
 
-/// A PUT at a version that is guarded.
-pub struct Guarded {
-    guard: Guard,
-    encoding: Encoding,
-    body: Bytes,
-    generation: i64,
+/// How far behind the caller's copy may be, as a write of it goes ahead.
+pub struct Lag {
+    /// The generation that it has read, if the object's is higher.
+    pub generation: Option<i64>,
+    /// Where it may still hold old values.
+    pub steps: Vec<Step>,
+    pub expires: Instant,
+    /// Old values may be in this very write. Against a newer base they would pass for the
+    /// caller's own changes, so it must not be rescued.
+    pub is_suspect: bool,
 }
 
-/// A guarded PUT that may go ahead.
-pub struct Checked {
-    /// The generation that the request has.
-    pub generation: i64,
-    /// Steps that this write does not touch, and at which the caller's copy may still be old.
-    pub carried: Vec<Step>,
-    pub expires: Instant,
-    /// It looks stale, and goes ahead only because it was refused before.
-    pub insisted: bool,
+enum Finding {
+    /// The write puts nothing back. These steps it does not touch, so they stay in force.
+    Fresh(Vec<Step>),
+    /// It puts something back, or that cannot be ruled out.
+    Stale,
+    /// In doubt, but the object has moved on, so the server will refuse it by itself.
+    Outdated,
 }
 
 impl Rescuer {
-    pub(super) fn guard_on(
+    /// Keeps a stale copy from getting through, once. The error is the answer to give instead.
+    pub(super) async fn check(
         &self,
         write: &Write,
-        payload: &Payload,
-    ) -> Result<Option<Guarded>, Box<Answer>> {
-        if write.head.method != Method::PUT || !self.ledger.guards.has_any(write.object()) {
-            return Ok(None);
+        body: Result<Bytes, Overflow>,
+    ) -> Result<Option<Lag>, Answer> {
+        let guards = &self.ledger.guards;
+        let (object, caller) = (write.object(), write.object_and_caller());
+        if write.head.method == Method::PATCH {
+            // A patch holds no copy, but the caller may take just the resourceVersion of its answer too.
+            let lag = |guard: Guard| Lag {
+                generation: None,
+                steps: guard.steps.to_vec(),
+                expires: guard.expires,
+                is_suspect: false,
+            };
+            return Ok(guards
+                .find(object, |guard| guard.caller == caller, Instant::now())
+                .map(lag));
         }
-        if payload.whole() == Err(Overflow::NoMemory) {
-            let message = "restatus has no memory free to check this write, and did not send it";
-            let mut response =
-                status_response(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests", message);
-            response.headers_mut().insert(RETRY_AFTER, 1.into());
-            return Err(Box::new(Answer::unread(response)));
+        if body == Err(Overflow::NoMemory) {
+            return Err(no_memory());
         }
-        Ok(write
+        let found = write
             .encoding()
-            .zip(payload.whole().ok())
+            .zip(body.ok())
             .and_then(|(encoding, body)| {
-                let meta = encoding.meta(body)?;
-                let guard = self.ledger.guards.find(
-                    write.object(),
-                    &meta.resource_version,
+                let meta = encoding.meta(&body)?;
+                let guard = guards.find(
+                    object,
+                    |guard| guard.version == meta.resource_version,
                     Instant::now(),
                 )?;
-                Some(Guarded {
-                    guard,
-                    encoding,
-                    body: body.clone(),
-                    generation: meta.generation,
-                })
-            }))
+                Some((guard, encoding, body, meta.generation))
+            });
+        let Some((guard, encoding, body, generation)) = found else {
+            return Ok(None);
+        };
+        let (steps, is_suspect) = match self
+            .examine(write, &guard.steps, encoding, body)
+            .await
+            .unwrap_or(Finding::Stale)
+        {
+            Finding::Fresh(steps) => (steps, false),
+            Finding::Stale
+                if guards.refuse_once(object, &guard.version, caller, !write.dry_run) =>
+            {
+                return Err(refusal(write));
+            }
+            Finding::Stale | Finding::Outdated => (Vec::new(), true),
+        };
+        let generation = (1..guard.generation)
+            .contains(&generation)
+            .then_some(generation);
+        Ok(Some(Lag {
+            generation,
+            steps,
+            expires: guard.expires,
+            is_suspect,
+        }))
     }
 
-    /// Keeps a stale copy from getting through, once.
-    pub(super) async fn check(&self, write: &Write, guarded: Guarded) -> Result<Checked, Answer> {
-        let Guarded {
-            guard, generation, ..
-        } = &guarded;
-        let carried = self.steps_to_carry(write, &guarded).await;
-        if carried.is_none()
-            && self.ledger.guards.refuse_once(
-                write.object(),
-                &guard.version,
-                write.object_and_caller(),
-                !write.dry_run,
-            )
-        {
-            return Err(refusal(write));
+    /// None if it cannot be found out.
+    async fn examine(
+        &self,
+        write: &Write,
+        steps: &[Step],
+        encoding: Encoding,
+        body: Bytes,
+    ) -> Option<Finding> {
+        let holds = match encoding {
+            Encoding::Json => stepped::read(steps, &parts_with(steps, &body)?),
+            Encoding::Protobuf => stepped::read(
+                steps,
+                &json!({"metadata": protobuf::writable_metadata(&body)?}),
+            ),
+        };
+        let (mut untouched, mut doubtful, mut looks_fresh) = (Vec::new(), Vec::new(), true);
+        for (&step, holds) in steps.iter().zip(holds) {
+            let holds =
+                (encoding == Encoding::Json || step.section == Section::Metadata).then_some(holds);
+            let surely_stored = (step.section == Section::Status) == write.target.is_status();
+            match holds {
+                Some(Holds::Current) => continue,
+                Some(Holds::Stale) if surely_stored => return Some(Finding::Stale),
+                _ if surely_stored => {}
+                _ => untouched.push(step),
+            }
+            // `/status` stores metadata too, but on built-in types only.
+            if surely_stored || step.section == Section::Metadata {
+                doubtful.push(step);
+                looks_fresh &= holds == Some(Holds::Other);
+            }
         }
-        Ok(Checked {
-            generation: *generation,
-            insisted: carried.is_none(),
-            carried: carried.unwrap_or_default(),
-            expires: guard.expires,
+        if doubtful.is_empty() {
+            return Some(Finding::Fresh(untouched));
+        }
+
+        // Only the server knows what its defaults, and what it ignores, make of this body.
+        let _permit = RESCUES.try_acquire().ok()?;
+        let reader = Reader::new(&self.upstream, write);
+        let stored = match encoding {
+            // It may need a rescue of its own next, so it is judged even if the object has moved on.
+            Encoding::Protobuf if write.target.is_status() => {
+                Some(reader.translate(&body).await.ok()?)
+            }
+            _ => reader.dry_run(body).await.ok()?,
+        };
+        Some(match stored {
+            Some(stored)
+                if stepped::read(&doubtful, &parts_with(&doubtful, &stored)?)
+                    .contains(&Holds::Stale) =>
+            {
+                Finding::Stale
+            }
+            None if !looks_fresh => Finding::Outdated,
+            _ => Finding::Fresh(untouched),
         })
     }
 
-    /// None if the write would put back something that was stepped over, or if that cannot be ruled out.
-    async fn steps_to_carry(&self, write: &Write, guarded: &Guarded) -> Option<Vec<Step>> {
-        let Guarded {
-            guard: Guard { steps, .. },
-            encoding,
-            body,
-            ..
-        } = guarded;
-        let holds = match encoding {
-            Encoding::Json => stepped::read(steps, &parts_with(steps, body)?),
-            Encoding::Protobuf => stepped::read(
-                steps,
-                &json!({"metadata": protobuf::writable_metadata(body)?}),
-            ),
-        };
-        let (mut carried, mut doubtful) = (Vec::new(), Vec::new());
-        for (&step, holds) in steps.iter().zip(holds) {
-            let holds =
-                (*encoding == Encoding::Json || step.section == Section::Metadata).then_some(holds);
-            let surely_stored = (step.section == Section::Status) == write.target.is_status();
-            match holds {
-                Some(Holds::Current) => {}
-                Some(Holds::Stale) if surely_stored => return None,
-                _ if surely_stored => doubtful.push(step),
-                // `/status` stores metadata on built-in types only.
-                _ if step.section == Section::Metadata => {
-                    doubtful.push(step);
-                    carried.push(step);
-                }
-                _ => carried.push(step),
-            }
-        }
-        if !doubtful.is_empty() {
-            // Only the server knows what defaults, and what it ignores, make of this body.
-            let _permit = RESCUES.try_acquire().ok()?;
-            let stored = Reader::new(&self.upstream, write)
-                .dry_run(body.clone())
-                .await
-                .ok()?;
-            if stepped::read(&doubtful, &parts_with(&doubtful, &stored)?).contains(&Holds::Stale) {
-                return None;
-            }
-        }
-        Some(carried)
-    }
-
-    /// Applies both guards to a successful answer: the version in it is as dangerous as the last.
-    pub(super) fn keep_guarding(
-        &self,
-        write: &Write,
-        answer: &mut Answer,
-        generation: i64,
-        steps: Vec<Step>,
-        expires: Instant,
-    ) {
+    /// Applies both guards to a successful answer, whose version is as dangerous as the last.
+    pub(super) fn keep_guarding(&self, write: &Write, answer: &mut Answer, lag: Lag) {
         if DISABLED {
             return;
         }
-        let put_back = write.target.is_status() && answer.put_back_generation(generation);
+        let put_back = lag
+            .generation
+            .is_some_and(|read| answer.put_back_generation(read));
         if let Some(meta) = answer
             .shows
             .as_ref()
-            .filter(|_| put_back || !steps.is_empty())
+            .filter(|_| put_back || !lag.steps.is_empty())
         {
             let guard = Guard {
                 version: meta.resource_version.clone(),
-                steps: steps.into(),
-                expires,
+                generation: meta.generation,
+                caller: write.object_and_caller(),
+                steps: lag.steps.into(),
+                expires: lag.expires,
             };
             self.ledger
                 .guards
@@ -182,6 +197,13 @@ fn parts_with(steps: &[Step], object: &[u8]) -> Option<Value> {
         in_spec || !is_spec(name)
     })
     .ok()
+}
+
+fn no_memory() -> Answer {
+    let message = "restatus has no memory free to check this write, and did not send it";
+    let mut response = status_response(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests", message);
+    response.headers_mut().insert(RETRY_AFTER, 1.into());
+    Answer::unread(response)
 }
 
 fn refusal(write: &Write) -> Answer {

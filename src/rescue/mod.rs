@@ -23,7 +23,7 @@ use crate::{
     telemetry::journal::Journal,
     upstream::{Failure, Head, Upstream},
 };
-use guard::Checked;
+
 use ledger::Ledger;
 
 /// Rescues under way at once, in the whole process. It bounds both memory and the load on the server.
@@ -53,21 +53,19 @@ impl Rescuer {
         payload: Payload,
         identify: bool,
     ) -> Result<Answer, Failure> {
-        let checked = match self.guard_on(&write, &payload) {
-            Ok(None) => None,
-            Ok(Some(guarded)) => match Box::pin(self.check(&write, guarded)).await {
-                Ok(checked) => Some(checked),
+        let body = payload.whole().cloned();
+        let mut lag = None;
+        if matches!(write.head.method, Method::PUT | Method::PATCH)
+            && self.ledger.guards.has_any(write.object())
+        {
+            match Box::pin(self.check(&write, body.clone())).await {
+                Ok(found) => lag = found,
                 Err(refusal) => return Ok(refusal),
-            },
-            Err(refusal) => return Ok(*refusal),
-        };
-        if checked.is_some() {
+            }
+        }
+        let reading = if lag.is_some() {
             // The generation in this answer may have to be put back.
             write.head.headers.remove(ACCEPT_ENCODING);
-        }
-
-        let body = payload.whole().cloned();
-        let reading = if checked.is_some() {
             Reading::Always
         } else if identify {
             Reading::IfRoom
@@ -85,17 +83,11 @@ impl Rescuer {
 
         if answer.status() == StatusCode::CONFLICT {
             if write.is_status_write() && write.head.method == Method::PUT {
-                return Ok(Box::pin(self.conflict(write, body, checked, answer)).await);
+                return Ok(Box::pin(self.conflict(write, body, lag, answer)).await);
             }
             self.journal.add_other(write.labels(true), write.verb);
-        } else if let Some(Checked {
-            generation,
-            carried,
-            expires,
-            ..
-        }) = checked
-        {
-            self.keep_guarding(&write, &mut answer, generation, carried, expires);
+        } else if let Some(lag) = lag {
+            self.keep_guarding(&write, &mut answer, lag);
         }
         Ok(answer)
     }

@@ -28,8 +28,8 @@ pub struct Ours {
 pub struct Plan {
     pub body: Vec<u8>,
     pub steps: Vec<Step>,
-    /// The generation that the caller read; zero if there is none.
-    pub generation: i64,
+    /// The generation that the caller read.
+    pub generation: Option<i64>,
 }
 
 pub struct Inputs<'a> {
@@ -90,11 +90,9 @@ pub fn plan(strategy: Strategy, inputs: &Inputs, record: &mut Record) -> Result<
         }
     };
 
-    let generation = merge::generation(&ours)
-        .or(merge::generation(&base))
-        .unwrap_or_default();
+    let generation = merge::generation(&ours).or(merge::generation(&base));
     let mut steps = stepped::stepped_over(&base, &theirs, &written);
-    if blind && merge::generation(&theirs) != Some(generation) {
+    if blind && (generation.is_none() || generation != merge::generation(&theirs)) {
         steps.extend(stepped::whole_spec(&theirs));
     }
     if steps.len() > MAX_STEPS {

@@ -10,12 +10,12 @@ use serde_json::value::RawValue;
 
 use super::Write;
 use crate::{
-    body::{Overflow, Payload},
+    body::{Overflow, Payload, charged},
     merge::Reason,
     upstream::{Head, Upstream},
     wire::{
         object::{Encoding, Meta},
-        selector,
+        protobuf, selector,
     },
 };
 
@@ -146,13 +146,25 @@ impl<'a> Reader<'a> {
         Err(Reason::NoBase)
     }
 
-    /// What the server would store for this body of the caller's, as JSON.
-    pub async fn dry_run(&self, body: Bytes) -> Result<Bytes, Reason> {
+    /// What the server would store for this body of the caller's, as JSON. None if it conflicts.
+    pub async fn dry_run(&self, body: Bytes) -> Result<Option<Bytes>, Reason> {
         let path = &self.write.head.path;
         let separator = if path.query().is_some() { '&' } else { '?' };
-        Ok(self
+        match self
             .fetch(Method::PUT, format!("{path}{separator}dryRun=All"), body)
-            .await?)
+            .await
+        {
+            Err(Miss::Refused(StatusCode::CONFLICT)) => Ok(None),
+            stored => Ok(Some(stored?)),
+        }
+    }
+
+    /// With no schemas here, it is the server that turns the caller's protobuf into JSON.
+    pub async fn translate(&self, body: &[u8]) -> Result<Bytes, Reason> {
+        let unconditional = protobuf::without_resource_version(body).ok_or(Reason::Encoding)?;
+        self.dry_run(charged(unconditional)?)
+            .await?
+            .ok_or(Reason::Rejected)
     }
 
     async fn list(&self, revision: Option<&str>) -> Result<Option<Bytes>, Miss> {

@@ -1,5 +1,6 @@
 use std::time::{Duration, Instant};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use parking_lot::Mutex;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -10,13 +11,12 @@ pub struct LogArgs {
     #[arg(long, env = "RESTATUS_LOG_FORMAT", value_enum, default_value = "text")]
     log_format: Format,
 
-    /// The least severe messages to log: error, warn, info, debug or trace
+    /// The least severe messages to log
     #[arg(
         long,
         env = "RESTATUS_LOG_LEVEL",
         value_name = "LEVEL",
-        default_value = "info"
-    )]
+        default_value = "info", ignore_case = true, value_parser = level())]
     log_level: Level,
 }
 
@@ -24,6 +24,11 @@ pub struct LogArgs {
 enum Format {
     Text,
     Json,
+}
+
+fn level() -> impl TypedValueParser<Value = Level> {
+    PossibleValuesParser::new(["error", "warn", "info", "debug", "trace"])
+        .try_map(|name| name.parse::<Level>())
 }
 
 impl LogArgs {

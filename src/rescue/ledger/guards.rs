@@ -22,6 +22,10 @@ const MAX_REFUSED: usize = 8;
 #[derive(Clone)]
 pub struct Guard {
     pub version: String,
+    /// The true generation at that version.
+    pub generation: i64,
+    /// Who was handed it.
+    pub caller: u64,
     pub steps: Arc<[Step]>,
     pub expires: Instant,
 }
@@ -56,7 +60,8 @@ impl Guards {
         self.0.lock().by_key.contains(&object)
     }
 
-    pub fn find(&self, object: u64, version: &str, now: Instant) -> Option<Guard> {
+    /// The newest that fits.
+    pub fn find(&self, object: u64, fits: impl Fn(&Guard) -> bool, now: Instant) -> Option<Guard> {
         let objects = self.0.lock();
         let mut guards = objects
             .by_key
@@ -65,7 +70,7 @@ impl Guards {
             .iter()
             .map(|(guard, _)| guard);
         guards
-            .find(|guard| guard.version == version && guard.expires > now)
+            .rfind(|guard| fits(guard) && guard.expires > now)
             .cloned()
     }
 
@@ -175,6 +180,8 @@ mod tests {
     fn guard(version: usize, now: Instant) -> Guard {
         Guard {
             version: version.to_string(),
+            generation: 1,
+            caller: 0,
             steps: Arc::default(),
             expires: now + GUARD_LIFE,
         }
@@ -185,7 +192,7 @@ mod tests {
         let (guards, now) = (Guards::default(), Instant::now());
         (0..MAX_OBJECTS as u64).for_each(|object| guards.add(object, guard(1, now), now));
         assert!(!guards.can_guard(u64::MAX, Some(1), now));
-        assert!(guards.find(0, "1", now).is_some());
+        assert!(guards.find(0, |_| true, now).is_some());
         assert!(guards.can_guard(u64::MAX, Some(1), now + GUARD_LIFE));
         assert_eq!(guards.0.lock().bytes, 0);
     }
