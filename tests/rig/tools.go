@@ -18,9 +18,6 @@ var (
 	kubePackages = map[string]string{
 		"kubectl": "kubernetes-client", "kubelet": "kubernetes-node", "kube-proxy": "kubernetes-node",
 	}
-	otherTools = map[string]string{
-		"helm": "kubernetes-helm=3.19.0", "prometheus": "prometheus=2.34.0",
-	}
 )
 
 // KubeVersion is the Kubernetes version that gets installed: $KUBE_VERSION, or 1.34.
@@ -28,15 +25,15 @@ func KubeVersion() string {
 	return strings.TrimPrefix(cmp.Or(os.Getenv("KUBE_VERSION"), "1.34"), "v")
 }
 
-// Tool returns the path of etcd, kubectl, kubelet, a kube-* server, helm or prometheus.
+// Tool returns the path of etcd, kubectl, kubelet, a kube-* server or helm.
 // It looks in $KUBEBUILDER_ASSETS and $PATH, and otherwise installs a pinned version.
 // etcd is always this module's own.
 func Tool(ctx context.Context, name string) (string, error) {
 	if name == "etcd" {
 		return Build(ctx, "./cmd/etcd")
 	}
-	if spec, ok := otherTools[name]; ok {
-		return CondaTool(ctx, name, spec)
+	if name == "helm" {
+		return CondaTool(ctx, name, "kubernetes-helm=3.19.0")
 	}
 	if !strings.HasPrefix(name, "kube") {
 		return "", fmt.Errorf("no version of %s is pinned: name one with CondaTool", name)
@@ -66,6 +63,15 @@ func CondaTool(ctx context.Context, name, spec string) (string, error) {
 	path, err := installConda(ctx, name, spec)
 	if err != nil {
 		return "", fmt.Errorf("%s is missing: put it in $PATH, or install micromamba\n%w", name, err)
+	}
+	return path, nil
+}
+
+// PinnedTool is CondaTool for a program whose version matters, so it ignores $PATH.
+func PinnedTool(ctx context.Context, name, spec string) (string, error) {
+	path, err := installConda(ctx, name, spec)
+	if err != nil {
+		return "", fmt.Errorf("%s is missing: install micromamba\n%w", spec, err)
 	}
 	return path, nil
 }
