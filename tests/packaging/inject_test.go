@@ -66,7 +66,7 @@ func TestAMalformedDocumentIsAnErrorWithItsLineAndNothingIsPrinted(t *testing.T)
 // The hook looks for the token that Kubernetes mounts, so that mount has to follow the ServiceAccount.
 func TestAServiceAccountThatTurnsAutomountingOffStopsAnInjectedManifestsPod(t *testing.T) {
 	ns := namespace(t)
-	kubectl(t, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: hardened}, automountServiceAccountToken: false}", "create", "-n", ns, "-f", "-", "--validate=false").ok(t)
+	kubectl(t, "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: hardened}\nautomountServiceAccountToken: false", "create", "-n", ns, "-f", "-", "--validate=false").ok(t)
 	for account, wantToken := range map[string]bool{"default": true, "hardened": false} {
 		pod, _ := create(t, ns, injectPod(t, newPod("spec: {serviceAccountName: "+account+"}")))
 		sidecar := sidecars(pod)[0]
