@@ -24,8 +24,9 @@ pub enum Section {
 pub struct Step {
     pub section: Section,
     place: u64,
-    /// None where the old value is not known, so that any but the current one may be it.
-    stale: Option<u64>,
+    /// Base's value, and the one in the caller's copy. None where they are not known, so that any
+    /// but the current one may be it.
+    stale: Option<[u64; 2]>,
     current: u64,
 }
 
@@ -48,7 +49,7 @@ pub fn stepped_over(base: &Value, theirs: &Value, written: &Value) -> Vec<Step> 
             steps.push(Step {
                 section,
                 place,
-                stale: Some(stale),
+                stale: Some([stale; 2]),
                 current,
             });
         });
@@ -60,6 +61,19 @@ pub fn stepped_over(base: &Value, theirs: &Value, written: &Value) -> Vec<Step> 
         .filter(|(_, holds)| *holds == Holds::Current)
         .map(|(step, _)| step)
         .collect()
+}
+
+/// A controller may have changed the spec in its copy, to fill in defaults, say. A status write
+/// does not store that, and a later write of the copy is no less stale for it.
+pub fn note_own_spec(steps: &mut [Step], ours: &Value) {
+    let held = values(steps, ours);
+    for (step, value) in steps.iter_mut().zip(held) {
+        if let (Section::Spec, Some([_, own]), false) =
+            (step.section, &mut step.stale, value.is_null())
+        {
+            *own = fingerprint(value);
+        }
+    }
 }
 
 /// For a caller whose old spec is not known: any spec but theirs may be the old one.
@@ -76,7 +90,31 @@ pub fn whole_spec(theirs: &Value) -> impl Iterator<Item = Step> {
 
 /// What `object` holds at each of the steps.
 pub fn read(steps: &[Step], object: &Value) -> Vec<Holds> {
-    let mut found: HashMap<u64, &Value> = steps
+    let holds = |(step, value): (&Step, &Value)| {
+        let is = |expected: u64| {
+            if expected == PRESENT {
+                !value.is_null()
+            } else {
+                fingerprint(value) == expected
+            }
+        };
+        let is_stale = |stale: u64| is(stale) || stale == loosely(value);
+        if is(step.current) {
+            Holds::Current
+        } else if step
+            .stale
+            .is_none_or(|stale| stale.into_iter().any(is_stale))
+        {
+            Holds::Stale
+        } else {
+            Holds::Other
+        }
+    };
+    steps.iter().zip(values(steps, object)).map(holds).collect()
+}
+
+fn values<'a>(steps: &[Step], object: &'a Value) -> Vec<&'a Value> {
+    let mut found: HashMap<_, _> = steps
         .iter()
         .map(|step| (step.place, &Value::Null))
         .collect();
@@ -85,27 +123,7 @@ pub fn read(steps: &[Step], object: &Value) -> Vec<Holds> {
             gather(place, value, &mut found);
         }
     }
-    let holds = |step: &Step| {
-        let value = found.get(&step.place).copied().unwrap_or(&Value::Null);
-        let is = |expected: u64| {
-            if expected == PRESENT {
-                !value.is_null()
-            } else {
-                fingerprint(value) == expected
-            }
-        };
-        if is(step.current) {
-            Holds::Current
-        } else if step
-            .stale
-            .is_none_or(|stale| is(stale) || stale == loosely(value))
-        {
-            Holds::Stale
-        } else {
-            Holds::Other
-        }
-    };
-    steps.iter().map(holds).collect()
+    steps.iter().map(|step| found[&step.place]).collect()
 }
 
 fn sections<'a>(

@@ -55,9 +55,7 @@ pub fn plan(strategy: Strategy, inputs: &Inputs, record: &mut Record) -> Result<
             || read.get(name).map(|raw| raw.get()) != stored.get(name).map(|raw| raw.get())
     };
 
-    let mut ours = parse(&sent, |name| {
-        !is_spec(name) || inputs.base.is_err() && differs(name)
-    })?;
+    let mut ours = parse(&sent, differs)?;
     if let Some(metadata) = &inputs.ours.metadata {
         ours["metadata"] = metadata.clone();
     }
@@ -92,7 +90,9 @@ pub fn plan(strategy: Strategy, inputs: &Inputs, record: &mut Record) -> Result<
 
     let generation = merge::generation(&ours).or(merge::generation(&base));
     let mut steps = stepped::stepped_over(&base, &theirs, &written);
-    if blind && (generation.is_none() || generation != merge::generation(&theirs)) {
+    if inputs.ours.metadata.is_none() {
+        stepped::note_own_spec(&mut steps, &ours);
+    } else if blind && (generation.is_none() || generation != merge::generation(&theirs)) {
         steps.extend(stepped::whole_spec(&theirs));
     }
     if steps.len() > MAX_STEPS {

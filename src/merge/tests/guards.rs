@@ -66,3 +66,15 @@ fn what_the_rescue_itself_replaced_is_not_guarded() {
     assert!(stepped_over(&base, &theirs, &written).is_empty());
     assert_eq!(stepped_over(&base, &theirs, &theirs).len(), 1);
 }
+
+#[test]
+fn a_value_that_the_caller_had_put_in_its_own_spec_is_stale_too() {
+    let [base, theirs, ours, later] =
+        [Value::Null, 5.into(), 1.into(), 6.into()].map(|size| json!({"spec": {"size": size}}));
+    let mut steps = stepped_over(&base, &theirs, &theirs);
+    note_own_spec(&mut steps, &ours);
+    assert_eq!(
+        [&base, &ours, &later].map(|copy| read(&steps, copy)[0]),
+        [Holds::Stale, Holds::Stale, Holds::Other]
+    );
+}
