@@ -108,8 +108,17 @@ impl Publisher {
         )
     }
 
-    /// A stand-in for a mounted kubeconfig's folder. By itself it leads to the original files.
-    pub fn extra_folder(&self, file: &Path) -> anyhow::Result<PathBuf> {
+    /// For a mounted kubeconfig that we cannot serve. A copy, as the kubelet mounts no `subPath`
+    /// that is a link out of its volume.
+    pub fn extra_unchanged(&self, file: &Path) -> anyhow::Result<()> {
+        let copy = self
+            .extra_folder(file)?
+            .join(file.file_name().unwrap_or_default());
+        fs::read(file).map_or(Ok(()), |original| self.write(&copy, &original))
+    }
+
+    /// A stand-in for a mounted kubeconfig's folder, which leads to the files beside it.
+    fn extra_folder(&self, file: &Path) -> anyhow::Result<PathBuf> {
         let real = file.parent().context("a kubeconfig must be a file")?;
         let mirror = self
             .folder

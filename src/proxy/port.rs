@@ -74,12 +74,12 @@ impl Port {
     ) -> anyhow::Result<()> {
         let address = listener.local_addr()?;
         let open = async |shared: &Arc<Shared>, file: &PathBuf, address| {
-            shared.publisher.extra_folder(file)?;
             let source = Source::Kubeconfig {
                 files: vec![file.clone()],
                 context: None,
             };
-            Self::open(shared, Role::Extra(file.clone()), source, address).await
+            let opened = Self::open(shared, Role::Extra(file.clone()), source, address).await;
+            opened.or_else(|error| shared.publisher.extra_unchanged(file).and(Err(error)))
         };
         match open(&shared, &file, address).await {
             Ok(port) => port.serve(listener),

@@ -58,7 +58,7 @@ impl Relay {
                     if target.is_object()
                         && matches!(verb, "create" | "update" | "patch" | "delete") =>
                 {
-                    self.write(head, body, target, verb).await
+                    Box::pin(self.write(head, body, target, verb)).await
                 }
                 target => self.forward(&head, body, target.as_ref(), verb).await,
             },
