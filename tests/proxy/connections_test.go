@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -10,49 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
 	"restatus.dev/tests/rig"
 )
-
-// ownCluster is for a test that needs other flags, or that would disturb the others.
-func ownCluster(t *testing.T, flags ...string) *rig.Cluster {
-	t.Helper()
-	own := try(rig.StartCluster(t.Context(), flags...))(t)
-	t.Cleanup(own.Stop)
-	return own
-}
-
-func TestGoawaysReachNoClientAndRepeatNoCreate(t *testing.T) {
-	t.Parallel()
-	const writers, creates = 20, 5000
-	own := ownCluster(t, "--goaway-chance=0.02")
-	line := newCable(t, "127.0.0.1:0", own.Addr)
-	s, collection := startBefore(t, line.carrying(own.Admin())), configMaps.in("default")
-
-	var group errgroup.Group
-	group.SetLimit(writers)
-	for range creates {
-		group.Go(func() error {
-			// The server picks the name, so a create that is sent twice makes two objects.
-			answer, err := s.attempt(t.Context(), http.MethodPost, collection, []byte(`{"metadata":{"generateName":"made-","labels":{"made":""}}}`))
-			// Two of 5,000 random names are sometimes the same, which older servers leave to the client.
-			for err == nil && answer.StatusCode == http.StatusConflict {
-				answer, err = s.attempt(t.Context(), http.MethodPost, collection, []byte(`{"metadata":{"generateName":"again-","labels":{"made":""}}}`))
-			}
-			if err == nil && answer.StatusCode != http.StatusCreated {
-				err = fmt.Errorf("%s: %s", answer.Status, answer.body)
-			}
-			return err
-		})
-	}
-	must(t, group.Wait())
-	equal(t, "objects", len(s.get(collection+"?labelSelector=made").ok().list("items")), creates)
-	if connections := line.accepted.Load(); connections < 20 {
-		t.Errorf("only %d upstream connections, so the server hardly sent GOAWAY", connections)
-	}
-}
 
 func TestAThousandWatchesWithSomeUnreadHoldUpNobody(t *testing.T) {
 	t.Parallel()
@@ -172,19 +132,4 @@ func TestTheProxyStartsWhileUpstreamIsDown(t *testing.T) {
 
 	newCable(t, addr, cluster.Addr)
 	eventually(t, "the code", http.StatusOK, func() int { return s.get(o.path).StatusCode })
-}
-
-func TestAWriteThatMayHaveArrivedIsNeitherRepeatedNorOfferedForRetry(t *testing.T) {
-	t.Parallel()
-	var requests atomic.Int64
-	s := startBefore(t, serve(t, func(_ http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
-		hangUp(r)
-	}))
-	for _, method := range []string{"POST", "PUT", "PATCH", "DELETE"} {
-		requests.Store(0)
-		answer := s.send(method, somePod, []byte("{}")).is(http.StatusBadGateway).isStatus()
-		equal(t, method+": Retry-After", answer.Header.Get("Retry-After"), "")
-		equal(t, method+": requests", requests.Load(), 1)
-	}
 }

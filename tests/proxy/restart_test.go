@@ -12,6 +12,14 @@ import (
 	"restatus.dev/tests/rig"
 )
 
+// ownCluster is for a test that needs other flags, or that would disturb the others.
+func ownCluster(t *testing.T, flags ...string) *rig.Cluster {
+	t.Helper()
+	own := try(rig.StartCluster(t.Context(), flags...))(t)
+	t.Cleanup(own.Stop)
+	return own
+}
+
 // The watch cache would hide compaction, and would make every informer relist after a restart.
 func TestAServerWithoutAWatchCache(t *testing.T) {
 	t.Parallel()
@@ -85,9 +93,8 @@ func restartUnderInformers(t *testing.T, own *rig.Cluster) {
 
 	must(t, own.Restart(t.Context()))
 	edit()
-	if proxied.Load() > direct.Load() {
-		t.Errorf("%d lists through the proxy, %d directly", proxied.Load(), direct.Load())
-	}
+	t.Logf("%d lists through the proxy, %d directly", proxied.Load(), direct.Load())
+	equal(t, "more lists through the proxy", proxied.Load() > direct.Load(), false)
 }
 
 func rotateCA(t *testing.T, own *rig.Cluster) {

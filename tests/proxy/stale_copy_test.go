@@ -186,14 +186,14 @@ func TestACallerThatTookTheWholeAnswerIsRescuedAgain(t *testing.T) {
 }
 
 // The controller fills in a default in memory, and means to store it after the status.
+// This holds for JSON only: the spec in a protobuf status write cannot be read without its schema.
 func TestAStaleCopyIsCaughtThoughTheCallerHadChangedThatFieldInIt(t *testing.T) {
-	each(t, encodings, func(t *testing.T, encoding string) {
-		caller, o := start(t).speaking(encoding), create(t, services)
-		o.edit(`spec: {selector: {tier: chosen}}`)
-		ours := o.created.with(`spec: {selector: {tier: default}}`).withCondition("Ours")
-		caller.put(o.path, ours.withVersionOf(caller.put(o.status, ours).rescued())).is(http.StatusConflict)
-		o.read().has(t, `spec: {selector: {tier: chosen}}`)
-	})
+	t.Parallel()
+	s, o := start(t), create(t, services)
+	o.edit(`spec: {selector: {tier: chosen}}`)
+	ours := o.created.with(`spec: {selector: {tier: default}}`).withCondition("Ours")
+	s.put(o.path, ours.withVersionOf(s.put(o.status, ours).rescued())).is(http.StatusConflict)
+	o.read().has(t, `spec: {selector: {tier: chosen}}`)
 }
 
 func TestAStaleCopyIsCaughtAfterAnOverwriteWithoutABase(t *testing.T) {
@@ -206,5 +206,17 @@ func TestAStaleCopyIsCaughtAfterAnOverwriteWithoutABase(t *testing.T) {
 			caller.put(o.path, rescuedOver(caller, o, func() { o.edit("%s", edit) })).is(http.StatusConflict)
 			o.read().has(t, "%s", edit)
 		}
+	})
+}
+
+func TestACallerThatTookBothAnswersPassesAfterTwoRescuesOverOneField(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		caller, o := start(t).speaking(encoding), create(t, deployments)
+		answer := o.created
+		for _, replicas := range []int{2, 3} {
+			o.edit(`spec: {replicas: %d}`, replicas)
+			answer = caller.put(o.status, answer.withCondition(unique("Step"))).rescued()
+		}
+		caller.put(o.path, answer.with(`metadata: {finalizers: [test.dev/ours]}`)).ok().has(t, `spec: {replicas: 3}`)
 	})
 }
