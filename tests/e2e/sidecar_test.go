@@ -72,8 +72,8 @@ func TestAContainerWhoseAccountForbidsATokenNeverStartsWithOne(t *testing.T) {
 		t.Errorf("the container was started: %v", container.State)
 	}
 	ns.Until(func(context.Context) error {
-		if described := ns.Kubectl("describe", "pod", pod.Name) + ns.Kubectl("logs", pod.Name, "--container=restatus"); !strings.Contains(described, "automount") {
-			return errors.New("neither the pod nor the sidecar's log names the cause:\n" + described)
+		if described := ns.Kubectl("describe", "pod", pod.Name); !strings.Contains(described, "automount") {
+			return errors.New("`kubectl describe` does not name the cause:\n" + described)
 		}
 		return nil
 	})
