@@ -13,9 +13,20 @@ test: build
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
+	cargo deny --locked check licenses bans sources
+	cd tests/fuzz && cargo fmt --check && cargo clippy --locked -- -D warnings
 	test -z "$$(gofmt -l tests | tee /dev/stderr)"
 	cd tests && go vet -tags e2e,soak ./...
-	shellcheck .ci/run deploy/generate.sh deploy/monitoring/generate.sh .ci/e2e tests/clients/lint.sh
+	git ls-files '*.sh' '.ci/*' | xargs shellcheck
+	"$$(go run -C tests ./cmd/which helm)" lint --strict helm --set image.repository=restatus
+
+.PHONY: fuzz
+FUZZ_SECONDS = 60
+fuzz:
+	for target in paths protobuf selectors watch_frames; do \
+	  cargo +nightly fuzz run --fuzz-dir tests/fuzz $$target -- \
+	    -dict=tests/fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
 
 # Real pods, in the cluster that you name: see tests/e2e/doc.go.
 .PHONY: e2e

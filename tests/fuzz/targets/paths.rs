@@ -3,12 +3,17 @@
 use restatus_fuzz::wire::path::Target;
 
 libfuzzer_sys::fuzz_target!(|path: &str| {
-    let Some(target) = Target::parse(path) else { return };
+    let Some(target) = Target::parse(path) else {
+        return;
+    };
     assert!(path.starts_with(&target.collection_path));
     assert!(target.collection_path.starts_with(&target.kind.prefix));
     // A rescue lists at the collection's path, which must address the same resource.
     if target.is_status() {
         let collection = Target::parse(&target.collection_path).expect("the collection parses");
-        assert_eq!((collection.kind, collection.namespace), (target.kind, target.namespace));
+        assert_eq!(
+            (collection.kind, collection.namespace),
+            (target.kind, target.namespace)
+        );
     }
 });

@@ -5,12 +5,28 @@ use restatus_fuzz::wire::{object::Meta, protobuf};
 libfuzzer_sys::fuzz_target!(|input: (i64, &[u8])| {
     let (generation, object) = (input.0, [b"k8s\0", input.1].concat());
     let writable = protobuf::writable_metadata(&object);
-    let Some(meta) = protobuf::meta(&object) else { return };
+    let Some(meta) = protobuf::meta(&object) else {
+        return;
+    };
 
-    let spliced = protobuf::with_generation(&object, generation).expect("what can be read can be spliced");
-    assert_eq!(protobuf::meta(&spliced), Some(Meta { generation, ..meta.clone() }));
+    let spliced =
+        protobuf::with_generation(&object, generation).expect("what can be read can be spliced");
+    assert_eq!(
+        protobuf::meta(&spliced),
+        Some(Meta {
+            generation,
+            ..meta.clone()
+        })
+    );
 
-    let spliced = protobuf::without_resource_version(&object).expect("what can be read can be spliced");
-    assert_eq!(protobuf::meta(&spliced), Some(Meta { resource_version: String::new(), ..meta }));
+    let spliced =
+        protobuf::without_resource_version(&object).expect("what can be read can be spliced");
+    assert_eq!(
+        protobuf::meta(&spliced),
+        Some(Meta {
+            resource_version: String::new(),
+            ..meta
+        })
+    );
     assert_eq!(protobuf::writable_metadata(&spliced), writable);
 });

@@ -12,6 +12,10 @@ libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
             }
             (events, scanner.is_between_events())
         };
-        assert_eq!(scan(piece), scan(stream.len() + 1), "the cuts made a difference");
+        assert_eq!(
+            scan(piece),
+            scan(stream.len() + 1),
+            "the cuts made a difference"
+        );
     }
 });

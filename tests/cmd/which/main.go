@@ -1,5 +1,3 @@
-//go:build e2e
-
 // Command which prints the path of each program that it is given, and installs those that are missing.
 package main
 
