@@ -15,8 +15,8 @@ use kube_client::{
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-/// The name of the sidecar's container port that serves the admin pages.
-pub const ADMIN_PORT_NAME: &str = "restatus-admin";
+use crate::inject::ADMIN_PORT_NAME;
+
 const PAGE_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_PAGE: usize = 32 << 20;
 

@@ -18,7 +18,6 @@ mod token;
 
 use serde_json::{Value, json};
 
-use crate::cluster::ADMIN_PORT_NAME;
 pub use patch::Editor;
 use pod::{items, text};
 use settings::Settings;
@@ -32,6 +31,8 @@ pub use token::Account;
 pub const OPT_IN_LABEL: &str = "restatus.dev/inject";
 /// Marks injected pods, since a PodMonitor can select by label only.
 pub const INJECTED_LABEL: &str = "restatus.dev/injected";
+/// The name of the sidecar's container port that serves the admin pages.
+pub const ADMIN_PORT_NAME: &str = "restatus-admin";
 pub const SKIPPED_ANNOTATION: &str = "restatus.dev/skipped";
 
 /// What is the same for every pod.

@@ -5,28 +5,24 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use http::{
     StatusCode,
-    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER},
+    header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER},
 };
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     Answer, RESCUES, Reading, Rescuer, Write,
     guard::Lag,
-    ledger::{GUARD_LIFE, History},
-    plan::{Inputs, Ours, Plan, plan},
-    reads::{JSON, Reader, Version},
+    ledger::GUARD_LIFE,
+    plan::Plan,
+    reads::{JSON, Reader},
     record::Record,
-    write::text,
+    versions::{Sent, current, read_all},
 };
 use crate::{
     body::{Overflow, Payload, charged},
     merge::{Reason, Refusal, Strategy, stepped::Step},
     serve::status_response,
     telemetry::describe,
-    wire::{
-        object::{Encoding, Meta},
-        protobuf,
-    },
 };
 
 const MAX_ATTEMPTS: u32 = 5;
@@ -34,20 +30,6 @@ const MAX_ATTEMPTS: u32 = 5;
 const DEADLINE: Duration = Duration::from_secs(2);
 /// A retry that has left has time of its own, since giving up on it leaves its outcome unknown.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// The caller's request, read.
-struct Sent {
-    encoding: Encoding,
-    body: Bytes,
-    meta: Meta,
-}
-
-struct Read {
-    /// `overwrite` can do without.
-    base: Result<Version, Reason>,
-    ours: Ours,
-    theirs: Version,
-}
 
 enum Retried {
     Stored(Answer),
@@ -250,101 +232,6 @@ impl Rescuer {
             }
             drop(permit);
         });
-    }
-}
-
-impl Sent {
-    fn new(write: &Write, body: Result<Bytes, Overflow>) -> Result<Self, Reason> {
-        let body = body?;
-        // The guards must be able to read the answer.
-        let encoding = write
-            .encoding()
-            .filter(|_| Encoding::reads_any_of(text(&write.head.headers, ACCEPT)));
-        let encoding = encoding.ok_or(Reason::Encoding)?;
-        Ok(Self {
-            meta: encoding.meta(&body).ok_or(Reason::Encoding)?,
-            encoding,
-            body,
-        })
-    }
-
-    async fn as_json(&self, reader: &Reader<'_>) -> Result<Ours, Reason> {
-        if self.encoding == Encoding::Json {
-            return Ok(Ours {
-                json: self.body.clone(),
-                metadata: None,
-            });
-        }
-        let json = reader.translate(&self.body).await?;
-        Ok(Ours {
-            json,
-            metadata: Some(protobuf::writable_metadata(&self.body).ok_or(Reason::Encoding)?),
-        })
-    }
-}
-
-impl Read {
-    fn plan(
-        &self,
-        strategy: Strategy,
-        write: &Write,
-        sent: &Sent,
-        history: History,
-        record: &mut Record,
-    ) -> Result<Plan, Refusal> {
-        let inputs = Inputs {
-            base: self.base.as_ref().map_err(|reason| *reason),
-            ours: &self.ours,
-            theirs: &self.theirs,
-            api_version: &write.target.api_version(),
-            wrote: history.since(sent.meta.version()),
-        };
-        plan(strategy, &inputs, record)
-    }
-}
-
-/// All three versions, side by side. What theirs shows comes first among the reasons to stop.
-async fn read_all(reader: &Reader<'_>, sent: &Sent, record: &mut Record) -> Result<Read, Reason> {
-    let theirs = async {
-        let theirs = current(reader, &sent.meta, record).await?;
-        match (sent.meta.version(), theirs.meta.version()) {
-            // The copy was not stale, so something else said 409: a webhook, say.
-            _ if sent.meta.resource_version == theirs.meta.resource_version => {
-                Err(Reason::Rejected)
-            }
-            (Some(ours), Some(theirs)) if ours > theirs => Err(Reason::NoBase),
-            _ => Ok(theirs),
-        }
-    };
-    let exact = async { Ok(reader.at(&sent.meta.resource_version).await) };
-    let (theirs, exact, ours) =
-        tokio::try_join!(theirs, exact, async { Ok(sent.as_json(reader).await) })?;
-    let base = match exact {
-        Ok(exact) => reader.base(exact, &sent.meta, &theirs.meta).await,
-        Err(reason) => Err(reason),
-    };
-    match base {
-        Err(reason @ (Reason::Recreated | Reason::Overloaded)) => Err(reason),
-        base => Ok(Read {
-            base,
-            ours: ours?,
-            theirs,
-        }),
-    }
-}
-
-/// Theirs, if it is still the object that `known` describes.
-async fn current(
-    reader: &Reader<'_>,
-    known: &Meta,
-    record: &mut Record,
-) -> Result<Version, Reason> {
-    let theirs = reader.theirs().await?;
-    record.theirs = Some(theirs.meta.clone());
-    if known.uid.is_empty() || known.uid == theirs.meta.uid {
-        Ok(theirs)
-    } else {
-        Err(Reason::Recreated)
     }
 }
 

@@ -7,6 +7,7 @@ mod ledger;
 mod plan;
 mod reads;
 mod record;
+mod versions;
 mod write;
 
 use std::{sync::Arc, time::Instant};

@@ -6,6 +6,7 @@ mod exec;
 mod http2;
 mod pool;
 mod route;
+mod selection;
 mod source;
 
 use std::{net::SocketAddr, sync::Arc, time::Instant};
@@ -14,7 +15,8 @@ use http::{HeaderMap, Method, Response, StatusCode, uri::PathAndQuery};
 use hyper::body::Incoming;
 use parking_lot::RwLock;
 
-pub use source::{Selection, Source};
+pub use selection::Selection;
+pub use source::Source;
 
 use crate::{
     body::{Body, Payload},
