@@ -3,7 +3,7 @@ use serde_json::json;
 use super::*;
 
 fn report(strategy: &str, writer: &str) -> Report {
-    let count = |needs, count| json!({"outcome": "returned", "reason": "observe", "cause": "spec", "needs": needs, "count": count});
+    let count = |needs, count| json!({"outcome": "returned", "reason": "observe", "cause": "own_write", "needs": needs, "count": count});
     let page = json!({
         "since": "2026-01-01T00:00:00Z",
         "strategy": strategy,
@@ -46,4 +46,14 @@ fn a_field_manager_cannot_steer_the_terminal() {
             .for_pod()
             .contains("a\u{fffd}[2J\u{fffd}b (10)")
     );
+}
+
+#[test]
+fn observe_points_out_what_the_cache_wait_would_prevent() {
+    assert!(
+        report("observe", "a")
+            .for_pod()
+            .contains("10 came from the controller's own writes")
+    );
+    assert!(!report("safe", "a").for_pod().contains("cache wait"));
 }

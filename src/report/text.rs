@@ -1,6 +1,7 @@
 //! The report for people.
 
-use super::{Report, Resource};
+use super::{Report, Resource, sum};
+use crate::merge::{Cause, Strategy};
 
 impl Report {
     pub fn for_pod(&self) -> String {
@@ -92,6 +93,10 @@ impl Resource {
                 .collect(),
         );
 
+        let own_writes = sum(&self.counts, |count| count.verdict.cause == Cause::OwnWrite);
+        if *strategy == Strategy::Observe && own_writes > 0 {
+            lines.push(format!("  {own_writes} came from the controller's own writes. Under any other strategy, the cache wait prevents most of those."));
+        }
         for suggestion in &self.suggestions {
             let flag = if with_flags {
                 format!("   or   --rule {}", suggestion.rule)

@@ -59,8 +59,13 @@ pub fn plan(strategy: Strategy, inputs: &Inputs, record: &mut Record) -> Result<
     if let Some(metadata) = &inputs.ours.metadata {
         ours["metadata"] = metadata.clone();
     }
-    let theirs = parse(&stored, differs)?;
+    let mut theirs = parse(&stored, differs)?;
+    // The server takes these from what it has stored, so in a retry they would only be work for it.
+    let managers = theirs["metadata"]
+        .as_object_mut()
+        .and_then(|metadata| metadata.shift_remove("managedFields"));
     let mut written = theirs.clone();
+    theirs["metadata"]["managedFields"] = managers.unwrap_or_default();
     if inputs.wrote == Wrote::Yes {
         record.cause = Cause::OwnWrite;
     }
@@ -99,7 +104,7 @@ pub fn plan(strategy: Strategy, inputs: &Inputs, record: &mut Record) -> Result<
         return Err(Reason::TooLarge.into());
     }
     Ok(Plan {
-        body: encode(&stored, written, inputs.theirs.json.len())?,
+        body: encode(&stored, &written, inputs.theirs.json.len())?,
         steps,
         generation,
     })
@@ -154,7 +159,7 @@ pub fn parse(object: &Members, wanted: impl Fn(&str) -> bool) -> Result<Value, R
 }
 
 /// Theirs byte for byte, but for its metadata and status.
-fn encode(stored: &Members, mut written: Value, size: usize) -> Result<Vec<u8>, Reason> {
+fn encode(stored: &Members, written: &Value, size: usize) -> Result<Vec<u8>, Reason> {
     #[derive(Serialize)]
     struct Object<'a> {
         #[serde(flatten)]
@@ -162,10 +167,6 @@ fn encode(stored: &Members, mut written: Value, size: usize) -> Result<Vec<u8>, 
         metadata: &'a Value,
         #[serde(skip_serializing_if = "Value::is_null")]
         status: &'a Value,
-    }
-    if let Some(metadata) = written["metadata"].as_object_mut() {
-        // The server takes these from what it has stored, so they would only be work for it to read.
-        metadata.shift_remove("managedFields");
     }
     let rest = stored
         .iter()
