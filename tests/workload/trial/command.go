@@ -8,12 +8,17 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
 	"restatus.dev/tests/rig"
 )
 
 // Main runs a command that uses the rig, and cleans up after it, on Ctrl-C too.
 func Main(run func(context.Context) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// client-go would log each request that Ctrl-C cuts short. Errors that matter are returned.
+	klog.SetLogger(logr.Discard())
 	// A missing binary is better reported now than after the direct runs.
 	_, err := rig.Binary()
 	if err == nil {
