@@ -1,6 +1,7 @@
 //! Holds the answer to a write until the caller's own watches have shown it, so that the caller's
 //! next read from its cache is not stale.
 
+mod margin;
 mod progress;
 #[cfg(test)]
 mod tests;
@@ -16,15 +17,12 @@ use crate::wire::{
     selector::Selector,
     watch::Scanner,
 };
+pub use margin::After;
+use margin::Margin;
 use progress::Progress;
 
 /// For all watches together. Past it the answer goes out anyway.
 const TIMEOUT: Duration = Duration::from_millis(100);
-/// For the informer to decode and store an event that we have forwarded.
-const MARGIN: Duration = Duration::from_millis(1);
-/// The same for a status, where a stale read means a conflict that cannot be rescued. An informer
-/// whose process has to wait for a CPU takes this long.
-const STATUS_MARGIN: Duration = Duration::from_millis(5);
 
 /// The open watches whose coverage is known.
 #[derive(Default)]
@@ -37,6 +35,7 @@ pub struct Watch {
     labels: Selector,
     fields: Selector,
     progress: Progress,
+    margin: Mutex<Margin>,
 }
 
 impl Watch {
@@ -54,6 +53,7 @@ impl Watch {
             labels: Selector::labels(&query.get("labelSelector").unwrap_or_default())?,
             fields: Selector::fields(&query.get("fieldSelector").unwrap_or_default())?,
             progress: Progress::starting_with(query)?,
+            margin: Mutex::default(),
         })
     }
 
@@ -92,8 +92,7 @@ impl CacheWait {
     }
 
     /// Returns once every watch that must show this version of the object has done so, or in doubt.
-    pub async fn wait(&self, kind: &Kind, object: &Meta, is_status: bool) {
-        let margin = if is_status { STATUS_MARGIN } else { MARGIN };
+    pub async fn wait(&self, kind: &Kind, object: &Meta, after: After) {
         let Some(version) = object.version() else {
             return;
         };
@@ -113,8 +112,9 @@ impl CacheWait {
         let started = Instant::now();
         let (mut outcome, mut latest) = ("reached", None);
         for watch in watches {
+            let margin = watch.margin.lock().after(after, started);
             match timeout_at(started + TIMEOUT, watch.progress.reaches(version)).await {
-                Ok(Some(forwarded)) => latest = latest.max(Some(forwarded)),
+                Ok(Some(forwarded)) => latest = latest.max(Some(forwarded + margin)),
                 Ok(None) if outcome == "timeout" => {}
                 Ok(None) => outcome = "closed",
                 Err(_) => {
@@ -123,10 +123,7 @@ impl CacheWait {
                 }
             }
         }
-        if let Some(stored) = latest
-            .map(|forwarded| forwarded + margin)
-            .filter(|stored| *stored > Instant::now())
-        {
+        if let Some(stored) = latest.filter(|stored| *stored > Instant::now()) {
             sleep_until(stored).await;
         }
         metrics::histogram!("restatus_cache_wait_seconds", "outcome" => outcome)

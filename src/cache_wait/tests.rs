@@ -22,7 +22,7 @@ async fn held(registry: &CacheWait, version: u64) -> Duration {
     };
     let started = Instant::now();
     registry
-        .wait(&Target::parse(PODS).unwrap().kind, &pod, true)
+        .wait(&Target::parse(PODS).unwrap().kind, &pod, After::StatusWrite)
         .await;
     started.elapsed()
 }
@@ -35,7 +35,7 @@ async fn an_answer_waits_for_its_event_and_a_margin() {
         tokio::time::sleep(delay).await;
         watch.forwarded(&event("MODIFIED", 6));
     });
-    assert_eq!(waited, delay + STATUS_MARGIN);
+    assert_eq!(waited, delay + Duration::from_millis(5));
     assert_eq!(
         held(&registry, 6).await,
         Duration::ZERO,

@@ -14,7 +14,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{errors::Error, headers, stream::Stream, upgrade};
 use crate::{
     body::{Body, MAX_HELD, Overflow, Payload, SMALL, boxed},
-    cache_wait::{CacheWait, Watch},
+    cache_wait::{After, CacheWait, Watch},
     identity::Token,
     merge::Strategy,
     rescue::{Rescuer, Write},
@@ -174,7 +174,12 @@ impl Relay {
         drop(turn);
 
         if let Some(((registry, kind), object)) = cache_wait.zip(answer.shows.as_ref()) {
-            registry.wait(&kind, object, is_status).await;
+            let after = match (is_status, answer.missed_own_write) {
+                (false, _) => After::Write,
+                (true, false) => After::StatusWrite,
+                (true, true) => After::StaleRead,
+            };
+            registry.wait(&kind, object, after).await;
         }
         Ok(answer.response)
     }

@@ -22,6 +22,8 @@ pub struct Answer {
     pub response: Response<Body>,
     /// The version of the object that the caller should find in its cache next.
     pub shows: Option<Meta>,
+    /// It is a 409, because the caller's copy lacked the caller's own last write.
+    pub missed_own_write: bool,
     /// The body, if it was held and is not compressed.
     plain: Option<(Encoding, Bytes)>,
 }
@@ -31,6 +33,7 @@ impl Answer {
         Self {
             response,
             shows: None,
+            missed_own_write: false,
             plain: None,
         }
     }
@@ -60,6 +63,7 @@ impl Answer {
         Ok(Self {
             response: Response::from_parts(head, payload.into_body()),
             shows,
+            missed_own_write: false,
             plain,
         })
     }

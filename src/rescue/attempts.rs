@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     body::{Overflow, Payload, charged},
-    merge::{Reason, Refusal, Strategy, stepped::Step},
+    merge::{Cause, Reason, Refusal, Strategy, stepped::Step},
     serve::status_response,
     telemetry::describe,
 };
@@ -82,6 +82,7 @@ impl Rescuer {
             Err(refusal) => {
                 record.refusal = Some(refusal);
                 original.shows = record.theirs.take();
+                original.missed_own_write = record.cause == Cause::OwnWrite;
                 original
             }
         };
