@@ -163,14 +163,11 @@ fn find(place: u64, before: &Value, after: &Value, step: &mut dyn FnMut(u64, u64
             find(hash((place, name)), before, after, &mut below);
         }
     } else if let Some((before, after)) = keyed(before).zip(keyed(after)) {
-        let shrank = before.pairs(&after).any(|(_, _, after)| after.is_null());
         for (key, before, after) in before.pairs(&after) {
             let place = hash((place, key));
             match (before.is_null(), after.is_null()) {
                 (false, false) => find(place, before, after, &mut below),
                 (false, true) => below(place, PRESENT, 0),
-                // Where one nameless entry replaced another, the old one tells a stale copy well enough.
-                (true, _) if shrank && identity(after).is_none() => {}
                 (true, _) => below(place, 0, PRESENT),
             }
         }
@@ -197,7 +194,7 @@ fn keyed(list: &Value) -> Option<Keyed<'_, u64>> {
 }
 
 fn key(item: &Value) -> u64 {
-    identity(item).unwrap_or_else(|| fingerprint(item))
+    identity(item).unwrap_or_else(|| loosely(item))
 }
 
 /// What names a list entry through its changes, by the API's conventions.
@@ -210,12 +207,17 @@ fn identity(item: &Value) -> Option<u64> {
     gateway_key(item).map(hash).or_else(named)
 }
 
-/// Typed clients drop zero values, so a stale copy may lack one that base spelled out.
+/// A fingerprint in which zero values, at any depth, are absent: typed clients drop some and add others.
 fn loosely(value: &Value) -> u64 {
-    let is_zero = match value {
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.is_empty(),
-        _ => *value == false || *value == "" || value.as_f64() == Some(0.0),
-    };
-    if is_zero { 0 } else { fingerprint(value) }
+    match value {
+        Value::Array(items) => items
+            .iter()
+            .fold(0, |so_far, item| hash((so_far, loosely(item)))),
+        Value::Object(_) => entries(value)
+            .map(|(name, member)| (name, loosely(member)))
+            .filter(|(_, member)| *member != 0)
+            .fold(0, |so_far, member| so_far.wrapping_add(hash(member))),
+        _ if *value == false || *value == "" || value.as_f64() == Some(0.0) => 0,
+        _ => fingerprint(value),
+    }
 }

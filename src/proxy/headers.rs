@@ -36,6 +36,7 @@ pub fn outgoing(request: Parts, token: &Token) -> Result<Head, Error> {
         path,
         headers,
         trusted,
+        is_stream: false,
     })
 }
 

@@ -120,6 +120,7 @@ impl Relay {
             // Newer servers gzip watches, and the scanner reads them as they go by.
             head.headers.remove(ACCEPT_ENCODING);
         }
+        head.is_stream = true;
         let response = self.forward(&head, body, None, "watch").await?;
         if response.status() != StatusCode::OK {
             return Ok(response);

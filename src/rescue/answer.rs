@@ -8,7 +8,7 @@ use http::{
 
 use super::write::text;
 use crate::{
-    body::{Body, MAX_HELD, Payload, full},
+    body::{Body, MAX_HELD, Overflow, Payload, full},
     merge::Reason,
     serve::BoxError,
     upstream::Failure,
@@ -24,6 +24,8 @@ pub struct Answer {
     pub shows: Option<Meta>,
     /// It is a 409, because the caller's copy lacked the caller's own last write.
     pub missed_own_write: bool,
+    /// It was to be read, but the memory budget is spent.
+    pub(super) lacked_memory: bool,
     /// The body, if it was held and is not compressed.
     plain: Option<(Encoding, Bytes)>,
 }
@@ -34,6 +36,7 @@ impl Answer {
             response,
             shows: None,
             missed_own_write: false,
+            lacked_memory: false,
             plain: None,
         }
     }
@@ -61,6 +64,7 @@ impl Answer {
             _ => (None, None),
         };
         Ok(Self {
+            lacked_memory: payload.whole() == Err(Overflow::NoMemory),
             response: Response::from_parts(head, payload.into_body()),
             shows,
             missed_own_write: false,

@@ -128,6 +128,7 @@ impl Rescuer {
                             steps,
                             expires,
                             is_suspect: false,
+                            refused: Vec::new(),
                         },
                     );
                     return Ok(answer);

@@ -11,7 +11,7 @@ use super::{Answer, RESCUES, Rescuer, Write, ledger::Guard, plan::parse, reads::
 use crate::{
     body::Overflow,
     merge::{
-        is_spec,
+        hash, is_spec,
         stepped::{self, Holds, Section, Step},
     },
     serve::status_response,
@@ -31,6 +31,8 @@ pub struct Lag {
     /// Old values may be in this very write. Against a newer base they would pass for the
     /// caller's own changes, so it must not be rescued.
     pub is_suspect: bool,
+    /// Carried on with the steps, so that a write that is meant is not refused at every version.
+    pub refused: Vec<u64>,
 }
 
 enum Finding {
@@ -58,6 +60,7 @@ impl Rescuer {
                 steps: guard.steps.to_vec(),
                 expires: guard.expires,
                 is_suspect: false,
+                refused: guard.refused,
             };
             return Ok(guards
                 .find(object, |guard| guard.caller == caller, Instant::now())
@@ -81,6 +84,8 @@ impl Rescuer {
         let Some((guard, encoding, body, generation)) = found else {
             return Ok(None);
         };
+        // A controller often writes one stale copy both ways, so each way has a refusal of its own.
+        let writer = hash((caller, write.target.is_status()));
         let (steps, is_suspect) = match self
             .examine(write, &guard.steps, encoding, body)
             .await
@@ -88,7 +93,7 @@ impl Rescuer {
         {
             Finding::Fresh(steps) => (steps, false),
             Finding::Stale
-                if guards.refuse_once(object, &guard.version, caller, !write.dry_run) =>
+                if guards.refuse_once(object, &guard.version, writer, !write.dry_run) =>
             {
                 return Err(refusal(write));
             }
@@ -102,6 +107,7 @@ impl Rescuer {
             steps,
             expires: guard.expires,
             is_suspect,
+            refused: guard.refused,
         }))
     }
 
@@ -182,6 +188,7 @@ impl Rescuer {
                 caller: write.object_and_caller(),
                 steps: lag.steps.into(),
                 expires: lag.expires,
+                refused: lag.refused,
             };
             self.ledger
                 .guards
@@ -197,6 +204,16 @@ fn parts_with(steps: &[Step], object: &[u8]) -> Option<Value> {
         in_spec || !is_spec(name)
     })
     .ok()
+}
+
+/// The caller must not have a version that no guard follows.
+pub fn withheld() -> Answer {
+    let message = "the write was applied, but restatus has no memory free to guard its answer";
+    Answer::unread(status_response(
+        StatusCode::BAD_GATEWAY,
+        "InternalError",
+        message,
+    ))
 }
 
 fn no_memory() -> Answer {

@@ -64,11 +64,11 @@ impl Rescuer {
                 Err(refusal) => return Ok(refusal),
             }
         }
-        let reading = if lag.is_some() {
+        if lag.is_some() {
             // The generation in this answer may have to be put back.
             write.head.headers.remove(ACCEPT_ENCODING);
-            Reading::Always
-        } else if identify {
+        }
+        let reading = if identify || lag.is_some() {
             Reading::IfRoom
         } else {
             Reading::Never
@@ -88,6 +88,9 @@ impl Rescuer {
             }
             self.journal.add_other(write.labels(true), write.verb);
         } else if let Some(lag) = lag {
+            if answer.lacked_memory {
+                return Ok(guard::withheld());
+            }
             self.keep_guarding(&write, &mut answer, lag);
         }
         Ok(answer)

@@ -75,6 +75,7 @@ impl Endpoint {
                 .with_context(|| format!("{name:?} is not a server name"))?,
             proxy: proxy_for(
                 &server,
+                port,
                 cluster.proxy_url.as_deref(),
                 ip.is_some_and(|ip| ip.is_loopback()),
             )?,
@@ -153,6 +154,7 @@ fn boxed(stream: impl hyper::rt::Read + hyper::rt::Write + Send + Unpin + 'stati
 /// As in Go: `proxy-url` always applies, and the environment never to a loopback server.
 fn proxy_for(
     server: &Uri,
+    port: u16,
     proxy_url: Option<&str>,
     is_loopback: bool,
 ) -> anyhow::Result<Option<Intercept>> {
@@ -175,7 +177,10 @@ fn proxy_for(
             let matcher = Matcher::builder()
                 .https(variable("HTTPS_PROXY"))
                 .http(variable("HTTP_PROXY"));
-            matcher.no(variable("NO_PROXY")).build().intercept(server)
+            matcher
+                .no(no_proxy(&variable("NO_PROXY"), port))
+                .build()
+                .intercept(server)
         }
     };
     let scheme = proxy.as_ref().and_then(|proxy| proxy.uri().scheme_str());
@@ -184,6 +189,21 @@ fn proxy_for(
         "a proxy must be http, https or socks5"
     );
     Ok(proxy)
+}
+
+/// Spells Go's wildcards and ports in the terms that the matcher knows.
+fn no_proxy(list: &str, port: u16) -> String {
+    let port = format!(":{port}");
+    let entry = |entry: &str| match entry.trim() {
+        "*" => "*,0.0.0.0/0,::/0".to_owned(),
+        address if address.parse::<IpAddr>().is_ok() => address.to_owned(),
+        entry => entry
+            .strip_suffix(&port)
+            .unwrap_or(entry)
+            .trim_matches(['*', '[', ']'])
+            .to_lowercase(),
+    };
+    list.split(',').map(entry).collect::<Vec<_>>().join(",")
 }
 
 /// The certificates in a PEM bundle, as DER. None if it is damaged or has none.
@@ -235,5 +255,30 @@ impl Dialer {
             .await?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         Ok((Box::new(stream), is_http2))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_proxy_exempts_what_it_does_in_go() {
+        let is_exempt = |list: &str, host| {
+            let matcher = Matcher::builder().https("http://proxy").no(list).build();
+            matcher
+                .intercept(&format!("https://{host}").parse().unwrap())
+                .is_none()
+        };
+        for (list, host) in [
+            ("*", "10.96.0.1"),
+            ("a, 10.96.0.1:443", "10.96.0.1"),
+            ("[fd00::1]:443", "[fd00::1]"),
+            ("*.example.com", "api.example.com"),
+        ] {
+            assert!(!is_exempt(list, host), "the matcher knows {list} by itself");
+            assert!(is_exempt(&no_proxy(list, 443), host), "{list}");
+        }
+        assert!(!is_exempt(&no_proxy("10.96.0.1:80", 443), "10.96.0.1"));
     }
 }

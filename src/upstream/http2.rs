@@ -20,7 +20,11 @@ use hyper::body::{Body as HttpBody, Frame};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Failure, dial::Io};
+use super::{
+    Failure,
+    dial::Io,
+    trickle::{Trickle, Trickles},
+};
 use crate::{
     body::{Body, Payload},
     serve::BoxError,
@@ -142,6 +146,7 @@ impl Slot {
             occupied.0.retired.store(true, Relaxed);
             Failure::Refused(error.into())
         };
+        let trickles = request.extensions().get::<Trickles>().is_some();
         let is_empty = payload.whole().is_ok_and(Bytes::is_empty);
         let (response, mut stream) = sender.send_request(request, is_empty).map_err(retire)?;
         drop(sender);
@@ -157,6 +162,9 @@ impl Slot {
             }
         };
         match response.await {
+            Ok(response) if trickles => {
+                Ok(response.map(|stream| Body::new(Trickle::new(stream, (upload, occupied)))))
+            }
             Ok(response) => Ok(response.map(|stream| {
                 Body::new(Download {
                     stream,
@@ -201,6 +209,11 @@ async fn copy_body(body: Body, stream: &mut SendStream<Bytes>) -> Result<(), Box
     Ok(stream.send_data(Bytes::new(), true)?)
 }
 
+/// As text, or hyper would pass the server's reset code on, and a caller could take it for ours.
+pub fn broke(error: h2::Error) -> BoxError {
+    error.to_string().into()
+}
+
 struct Download {
     stream: RecvStream,
     _upload: Option<AbortOnDropHandle<()>>,
@@ -215,8 +228,6 @@ impl HttpBody for Download {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        // As text, or hyper would pass the server's reset code on, and a caller could take it for ours.
-        let broke = |error: h2::Error| BoxError::from(error.to_string());
         Poll::Ready(match ready!(self.stream.poll_data(cx)) {
             Some(chunk) => Some(chunk.map_err(broke).map(|chunk| {
                 // It fails only on a closed stream, which needs no more room.

@@ -8,6 +8,7 @@ mod pool;
 mod route;
 mod selection;
 mod source;
+mod trickle;
 
 use std::{net::SocketAddr, sync::Arc, time::Instant};
 
@@ -36,6 +37,8 @@ pub struct Head {
     pub headers: HeaderMap,
     /// The caller showed our token, and so goes with the upstream identity.
     pub trusted: bool,
+    /// The answer is a watch or a followed log.
+    pub is_stream: bool,
 }
 
 #[derive(Debug, thiserror::Error, strum::IntoStaticStr)]

@@ -56,7 +56,7 @@ fn a_change_of_order_is_a_change() {
 #[test]
 fn a_fresh_copy_may_change_what_was_stepped_over() {
     assert!(!is_stale(json!({"n": 1}), json!({"n": 2}), json!({"n": 3})));
-    assert!(!is_stale(json!(["a"]), json!(["b"]), json!(["c"])));
+    assert!(!is_stale(json!(["a"]), json!(["b"]), json!(["b", "c"])));
 }
 
 #[test]
@@ -77,4 +77,18 @@ fn a_value_that_the_caller_had_put_in_its_own_spec_is_stale_too() {
         [&base, &ours, &later].map(|copy| read(&steps, copy)[0]),
         [Holds::Stale, Holds::Stale, Holds::Other]
     );
+}
+
+#[test]
+fn a_nameless_list_entry_is_known_however_a_typed_client_spells_it() {
+    let stale = |copy| {
+        is_stale(
+            json!([{"host": "a", "tls": false}]),
+            json!([{"host": "b"}]),
+            json!([copy]),
+        )
+    };
+    assert!(stale(json!({"host": "a"})));
+    assert!(stale(json!({"host": "a", "port": 80})));
+    assert!(!stale(json!({"host": "b", "resources": {}})));
 }

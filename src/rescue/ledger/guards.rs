@@ -28,6 +28,8 @@ pub struct Guard {
     pub caller: u64,
     pub steps: Arc<[Step]>,
     pub expires: Instant,
+    /// Who has had the one refusal, at this version or one that it was carried on from.
+    pub refused: Vec<u64>,
 }
 
 pub struct Guards(Mutex<Objects>);
@@ -39,8 +41,7 @@ struct Objects {
 }
 
 struct Object {
-    /// Each with the callers that it has refused.
-    guards: VecDeque<(Guard, Vec<u64>)>,
+    guards: VecDeque<Guard>,
     /// The versions of the guards that were dropped for room.
     dropped: Option<RangeInclusive<u64>>,
     expires: Instant,
@@ -63,12 +64,7 @@ impl Guards {
     /// The newest that fits.
     pub fn find(&self, object: u64, fits: impl Fn(&Guard) -> bool, now: Instant) -> Option<Guard> {
         let objects = self.0.lock();
-        let mut guards = objects
-            .by_key
-            .peek(&object)?
-            .guards
-            .iter()
-            .map(|(guard, _)| guard);
+        let mut guards = objects.by_key.peek(&object)?.guards.iter();
         guards
             .rfind(|guard| fits(guard) && guard.expires > now)
             .cloned()
@@ -100,13 +96,13 @@ impl Guards {
                 dropped: None,
                 expires: now,
             });
-        object.guards.retain(|(guard, _)| guard.expires > now);
+        object.guards.retain(|guard| guard.expires > now);
         // A write that changes nothing answers with the same version again.
         if let Some(at) = object
             .guards
             .iter()
-            .position(|(old, _)| old.version == guard.version)
-            && let Some((old, _)) = object.guards.remove(at)
+            .position(|old| old.version == guard.version)
+            && let Some(old) = object.guards.remove(at)
         {
             let known: std::collections::HashSet<_> = guard.steps.iter().collect();
             guard.steps = guard
@@ -118,7 +114,7 @@ impl Guards {
             guard.expires = guard.expires.max(old.expires);
         }
         if object.guards.len() == MAX_PER_OBJECT
-            && let Some((oldest, _)) = object.guards.pop_front()
+            && let Some(oldest) = object.guards.pop_front()
         {
             let version = oldest.version.parse().unwrap_or(0);
             let (low, high) = object
@@ -126,7 +122,7 @@ impl Guards {
                 .map_or((version, version), RangeInclusive::into_inner);
             object.dropped = Some(low.min(version)..=high.max(version));
         }
-        object.guards.push_back((guard, Vec::new()));
+        object.guards.push_back(guard);
         object.expires = now + GUARD_LIFE;
         objects.bytes += object.bytes();
         objects.by_key.push(key, object);
@@ -140,7 +136,7 @@ impl Guards {
             .peek_mut(&object)
             .into_iter()
             .flat_map(|object| &mut object.guards);
-        let Some((_, refused)) = guards.find(|(guard, _)| guard.version == version) else {
+        let Some(Guard { refused, .. }) = guards.find(|guard| guard.version == version) else {
             return true;
         };
         let is_first = !refused.contains(&caller);
@@ -166,7 +162,7 @@ impl Guards {
 
 impl Object {
     fn bytes(&self) -> usize {
-        let each = |(guard, _): &(Guard, Vec<u64>)| {
+        let each = |guard: &Guard| {
             2 * size_of::<Guard>() + guard.version.len() + size_of_val(&*guard.steps)
         };
         2 * size_of::<Self>() + self.guards.iter().map(each).sum::<usize>()
@@ -182,6 +178,7 @@ mod tests {
             version: version.to_string(),
             generation: 1,
             caller: 0,
+            refused: Vec::new(),
             steps: Arc::default(),
             expires: now + GUARD_LIFE,
         }
