@@ -4,7 +4,10 @@
 use std::time::Instant;
 
 use bytes::Bytes;
-use http::{Method, StatusCode, header::RETRY_AFTER};
+use http::{
+    Method, StatusCode,
+    header::{AUTHORIZATION, RETRY_AFTER},
+};
 use serde_json::{Value, json};
 
 use super::{Answer, RESCUES, Rescuer, Write, ledger::Guard, plan::parse, reads::Reader};
@@ -85,7 +88,9 @@ impl Rescuer {
             return Ok(None);
         };
         // A controller often writes one stale copy both ways, so each way has a refusal of its own.
-        let writer = hash((caller, write.target.is_status()));
+        // And nobody with other credentials uses it up.
+        let credentials = (write.head.trusted, write.head.headers.get(AUTHORIZATION));
+        let writer = hash((caller, credentials, write.target.is_status()));
         let (steps, is_suspect) = match self
             .examine(write, &guard.steps, encoding, body)
             .await

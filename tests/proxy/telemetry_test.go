@@ -123,7 +123,7 @@ func TestNoLogOrReportHoldsATokenOrAValue(t *testing.T) {
 		stale := rescuedOver(caller, o, func() { o.edit(`metadata: {annotations: {note: classified-1}}`) })
 		caller.put(o.path, stale).is(http.StatusConflict)
 		caller.put(o.status, o.created.with(`metadata: {annotations: {note: classified-2}}`)).returned("collision")
-		caller.with("Authorization", "Bearer "+stranger.BearerToken).put(o.status, stale).is(http.StatusForbidden)
+		caller.with("Authorization", "Bearer "+stranger.BearerToken).put(o.status, o.created).is(http.StatusForbidden)
 	}
 	o := create(t, gadgets)
 	o.editStatus(`{phase: classified-3}`)
