@@ -67,7 +67,15 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// glibc returns free memory to the kernel from 128 KiB on, so a large list would fault its buffers
+/// in again and again. Freeing one large block raises that threshold to twice the block's size
+/// (see mallopt(3)), which `mallopt` itself could do only through `unsafe`.
+fn keep_stream_buffers_mapped() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(1 << 20)));
+}
+
 fn block_on(command: Command) -> anyhow::Result<ExitCode> {
+    keep_stream_buffers_mapped();
     // One thread relays more than a controller can send, and spares every cross-thread wake-up.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
