@@ -127,3 +127,24 @@ fn check(stored: Stored) -> anyhow::Result<Opened> {
         .context("its CA is unusable")?;
     Ok((stored, tls))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Version 0.1.0 wrote this file, so it must never be made anew. Its key protects nothing.
+    #[test]
+    fn a_folder_of_format_1_opens_whole_and_unchanged() {
+        let stored = include_str!("../../tests/state/format-1.json");
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(FILE), stored).unwrap();
+        let identity = open(folder.path()).unwrap();
+        let expected: serde_json::Value = serde_json::from_str(stored).unwrap();
+        assert_eq!(identity.ca_pem, expected["ca_certificate"]);
+        assert_eq!(identity.token, expected["token"]);
+        assert_eq!(
+            fs::read_to_string(folder.path().join(FILE)).unwrap(),
+            stored
+        );
+    }
+}
