@@ -14,7 +14,7 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	cargo deny --locked check licenses bans sources
-	cd tests/fuzz && cargo fmt --check && cargo clippy --locked -- -D warnings
+	cd tests/fuzz/.crate && cargo fmt --check && cargo clippy --locked -- -D warnings
 	test -z "$$(gofmt -l tests | tee /dev/stderr)"
 	cd tests && go vet -tags e2e,soak ./...
 	git ls-files '*.sh' '.ci/*' | xargs shellcheck
@@ -24,7 +24,7 @@ lint:
 FUZZ_SECONDS = 60
 fuzz:
 	for target in paths protobuf selectors watch_frames; do \
-	  cargo +nightly fuzz run --fuzz-dir tests/fuzz $$target -- \
+	  cargo +nightly fuzz run --fuzz-dir tests/fuzz/.crate $$target -- \
 	    -dict=tests/fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
 
