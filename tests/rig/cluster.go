@@ -131,7 +131,7 @@ func (c *Cluster) startEtcd(ctx context.Context) error {
 		return err
 	}
 	c.etcdURL = "http://" + addr
-	c.Etcd, err = Start(exec.Command(etcd, "--data-dir", filepath.Join(c.dir, "etcd"), "--listen-client-urls", c.etcdURL))
+	c.Etcd, err = Start(exec.Command(etcd, "--data-dir", filepath.Join(c.dir, "etcd"), progressFlag(), "--listen-client-urls", c.etcdURL))
 	if err != nil {
 		return err
 	}
@@ -184,4 +184,13 @@ func (c *Cluster) writeCredentials() (err error) {
 		err = errors.Join(err, os.WriteFile(filepath.Join(c.dir, name), content, 0o600))
 	}
 	return err
+}
+
+// progressFlag is for API servers that never ask etcd for its revision. On those, a watch-list of a
+// quiet resource does not end its initial events until etcd tells it unasked.
+func progressFlag() string {
+	if KubeVersion() < "1.31" {
+		return "--watch-progress-notify-interval=200ms"
+	}
+	return "--watch-progress-notify-interval=0"
 }

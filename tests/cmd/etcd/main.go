@@ -16,6 +16,7 @@ import (
 
 func main() {
 	cfg := embed.NewConfig()
+	flag.DurationVar(&cfg.WatchProgressNotifyInterval, "watch-progress-notify-interval", 0, "how often idle watches learn the revision")
 	cfg.LogLevel = "warn"
 	cfg.UnsafeNoFsync = true
 	cfg.EnableGRPCGateway = false
