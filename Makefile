@@ -7,7 +7,6 @@ build:
 
 test: build
 	cargo test --locked
-	cargo build --locked --features test-without-guards
 	$(GO_TEST) -p 1 -timeout 15m ./...
 
 lint:

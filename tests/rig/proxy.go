@@ -17,10 +17,9 @@ import (
 // ProxyOptions says how to start `restatus proxy`.
 type ProxyOptions struct {
 	// Upstream is written to a file for --kubeconfig. Without it, Args or Env name the upstream.
-	Upstream  *rest.Config
-	Args      []string // further flags
-	Env       []string // further variables, as NAME=value
-	Unguarded bool     // run UnguardedBinary
+	Upstream *rest.Config
+	Args     []string // further flags
+	Env      []string // further variables, as NAME=value
 }
 
 // Proxy is a running `restatus proxy`.
@@ -90,11 +89,7 @@ func (p *Proxy) Restart(ctx context.Context) error {
 
 // Command is the command that starts this proxy.
 func (p *Proxy) Command() (*exec.Cmd, error) {
-	find := Binary
-	if p.options.Unguarded {
-		find = UnguardedBinary
-	}
-	binary, err := find()
+	binary, err := Binary()
 	if err != nil {
 		return nil, err
 	}

@@ -127,22 +127,12 @@ func Root() string {
 
 // Binary is the path of restatus: $TEST_BINARY, or the release build.
 func Binary() (string, error) {
-	return product("TEST_BINARY", "../target/release/restatus")
-}
-
-// UnguardedBinary is the path of a restatus built without the guards that follow a rescue:
-// $TEST_UNGUARDED_BINARY, or the debug build.
-func UnguardedBinary() (string, error) {
-	return product("TEST_UNGUARDED_BINARY", "../target/debug/restatus")
-}
-
-func product(variable, fallback string) (string, error) {
-	path := cmp.Or(os.Getenv(variable), fallback)
+	path := cmp.Or(os.Getenv("TEST_BINARY"), "../target/release/restatus")
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(Root(), "tests", path)
 	}
 	if _, err := exec.LookPath(path); err != nil {
-		return "", fmt.Errorf("%w: `make test` builds it, or set $%s", err, variable)
+		return "", fmt.Errorf("%w: `make test` builds it, or set $TEST_BINARY", err)
 	}
 	return path, nil
 }
