@@ -105,10 +105,15 @@ func (w Workload) Churn(ctx context.Context, c client.WithWatch, namespace strin
 
 // actor edits one object. Its pauses are seeded, so each run offers the controller the same traffic.
 type actor struct {
-	client.Client
+	client.WithWatch
 	identity metav1.ObjectMeta
 	random   *rand.Rand
 	clock    *stopwatch
+}
+
+// another returns an actor for a second party on the same object, since two goroutines cannot share random numbers.
+func (a *actor) another() *actor {
+	return &actor{a.WithWatch, a.identity, rand.New(rand.NewPCG(2, a.random.Uint64())), a.clock}
 }
 
 func (a *actor) pause(atMost time.Duration) {

@@ -37,6 +37,8 @@ var (
 
 var pipelineSteps = []string{"pipeline.example.com/built", "pipeline.example.com/tested", "pipeline.example.com/signed"}
 
+var upgrade = client.RawPatch(types.MergePatchType, []byte(`{"spec":{"version":"2.0"}}`))
+
 func newReleaseList() client.ObjectList { return &api.ReleaseList{} }
 
 func releaseObserved(object client.Object) int64 {
@@ -48,14 +50,18 @@ func playPipeline(ctx context.Context, a *actor) (check, error) {
 	if err := a.create(ctx, release); err != nil {
 		return nil, err
 	}
+	return checkRelease("1.0", pipelineSteps), runPipeline(ctx, a, release, 30*time.Millisecond)
+}
+
+func runPipeline(ctx context.Context, a *actor, release *api.Release, longestPause time.Duration) error {
 	for _, step := range pipelineSteps {
-		a.pause(30 * time.Millisecond)
+		a.pause(longestPause)
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, step)
 		if err := a.Patch(ctx, release, client.RawPatch(types.MergePatchType, patch)); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return checkRelease("1.0", pipelineSteps), nil
+	return nil
 }
 
 func playUpgrade(ctx context.Context, a *actor) (check, error) {
@@ -64,7 +70,7 @@ func playUpgrade(ctx context.Context, a *actor) (check, error) {
 		return nil, err
 	}
 	a.pause(40 * time.Millisecond)
-	err := a.editSpec(ctx, release, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"version":"2.0"}}`)))
+	err := a.editSpec(ctx, release, upgrade)
 	a.pause(100 * time.Millisecond)
 	return checkRelease("2.0", nil), err
 }

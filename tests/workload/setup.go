@@ -1,4 +1,4 @@
-// Package workload puts controllers under the traffic that makes their status writes conflict,
+// Package workload puts controllers under the traffic that makes their writes conflict,
 // and checks that every object ends right.
 package workload
 
@@ -23,13 +23,14 @@ import (
 
 // ControllerRules are the rights that cmd/controller needs, leader election included.
 var ControllerRules = []rbacv1.PolicyRule{
-	{APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"releases", "policies"}, Verbs: []string{"get", "list", "watch", "update"}},
-	{APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"releases/status", "policies/status"}, Verbs: []string{"update"}},
+	{APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"releases", "policies", "sites"}, Verbs: []string{"get", "list", "watch", "update"}},
+	{APIGroups: []string{api.GroupVersion.Group}, Resources: []string{"releases/status", "policies/status", "sites/status", "sites/finalizers"}, Verbs: []string{"update"}},
+	{APIGroups: []string{"apps"}, Resources: []string{"deployments"}, Verbs: []string{"get", "list", "watch", "create", "update"}},
 	{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}},
 	{APIGroups: []string{"", "events.k8s.io"}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
 }
 
-// NewClient returns an unthrottled, uncached client for the built-in kinds, Releases and Policies.
+// NewClient returns an unthrottled, uncached client for the built-in kinds and the test controller's.
 func NewClient(config *rest.Config) (client.WithWatch, error) {
 	kinds := runtime.NewScheme()
 	api.AddToScheme(kinds)
@@ -42,7 +43,7 @@ func NewClient(config *rest.Config) (client.WithWatch, error) {
 	return client.NewWithWatch(config, client.Options{Scheme: kinds, Log: logr.Discard()})
 }
 
-// InstallCRDs defines Release and Policy, unless they exist, and waits until both are served.
+// InstallCRDs defines the test controller's kinds, unless they exist, and waits until they are served.
 func InstallCRDs(ctx context.Context, c client.Client) error {
 	for document := range strings.SplitSeq(api.CRDs, "\n---\n") {
 		var crd unstructured.Unstructured
@@ -53,7 +54,7 @@ func InstallCRDs(ctx context.Context, c client.Client) error {
 			return fmt.Errorf("create %s: %w", crd.GetName(), err)
 		}
 	}
-	for _, list := range []client.ObjectList{&api.ReleaseList{}, &api.PolicyList{}} {
+	for _, list := range []client.ObjectList{&api.ReleaseList{}, &api.PolicyList{}, &api.SiteList{}} {
 		var last error
 		err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 			last = c.List(ctx, list, client.Limit(1))

@@ -87,28 +87,57 @@ func TestControllerManagerConvergesFortyDeploymentsWithFarFewerConflicts(t *test
 	wantFarFewer(t, runIntact(t, workload.Deployments, 40, trial.Through()), direct)
 }
 
-func TestStampingTheGenerationFromAResponseStrandsObjectsOnlyWithoutTheGuards(t *testing.T) {
-	if unguarded := tryHabit(t, workload.StampGeneration); len(unguarded.Wrong) == 0 {
-		t.Error("without the guards no object is stuck on an old spec, so the test proves nothing")
+func TestTwoStatusWritesAndAFinalizerSeeFarFewerConflicts(t *testing.T) {
+	direct := runIntact(t, workload.Finalizer, 30, trial.Direct)
+	wantMany(t, direct)
+	through := runIntact(t, workload.Finalizer, 30, trial.Through())
+	wantFarFewer(t, through, direct)
+	wantRescuedUpdates(t, through, "releases")
+}
+
+func TestParentControllerSeesFarFewerConflictsWhenUpdatesAreRescued(t *testing.T) {
+	direct := runIntact(t, workload.Site, 30, trial.Direct)
+	wantMany(t, direct)
+	through := runIntact(t, workload.Site, 30, trial.Through("--rescue", "status,updates"))
+	wantFarFewer(t, through, direct)
+	wantRescuedUpdates(t, through, "sites")
+	wantRescuedUpdates(t, through, "deployments")
+}
+
+func wantRescuedUpdates(t *testing.T, result trial.Result, resource string) {
+	t.Helper()
+	if result.Proxy.Sum("restatus_update_conflicts_total", "resource="+resource, "outcome=rescued") == 0 {
+		t.Errorf("no whole-object update of %s was rescued. restatus logged:\n%s", resource, result.ProxyLog)
 	}
 }
 
-func TestCopyingOnlyTheResourceVersionUndoesEditsOnlyWithoutTheGuards(t *testing.T) {
-	if unguarded := tryHabit(t, workload.CopyVersion); len(unguarded.Lost) == 0 {
-		t.Error("without the guards no edit is undone, so the test proves nothing")
+func TestStampingTheGenerationFromAResponseStrandsObjectsOnlyBehindAPlainRetry(t *testing.T) {
+	if retried := tryHabit(t, workload.StampGeneration); len(retried.Wrong) == 0 {
+		t.Error("behind a plain retry no object is stuck on an old spec, so the test proves nothing")
 	}
 }
 
-// tryHabit shows that a habit is harmless direct and behind the guards, and returns what it does without them.
+func TestCopyingOnlyTheResourceVersionUndoesEditsOnlyBehindAPlainRetry(t *testing.T) {
+	if retried := tryHabit(t, workload.CopyVersion); len(retried.Lost) == 0 {
+		t.Error("behind a plain retry no edit is undone, so the test proves nothing")
+	}
+}
+
+// tryHabit shows that a habit is harmless direct and behind restatus, and returns what it does behind a plain retry.
 func tryHabit(t *testing.T, w workload.Workload) trial.Result {
 	t.Helper()
 	const objects = 40
 	runIntact(t, w, objects, trial.Direct)
-	guarded := runIntact(t, w, objects, trial.Through())
-	if guarded.Proxy.Sum("restatus_conflicts_total", "outcome=rescued") == 0 {
-		t.Error("nothing was rescued, so the guards had no work")
+	through := runIntact(t, w, objects, trial.Through())
+	if through.Proxy.Sum("restatus_conflicts_total", "outcome=rescued") == 0 {
+		t.Error("nothing was rescued, so the habit never met a rescued answer")
 	}
-	return run(t, w, objects, &rig.ProxyOptions{Unguarded: true})
+	retried, err := lab(t).RunWith(t.Context(), w, objects, startPlainRetry(t, lab(t).Admin()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("%s, behind a plain retry: %d wrong, %d lost", w.Name, len(retried.Wrong), len(retried.Lost))
+	return retried
 }
 
 func TestInformersFillFromWatchListsAndTheCacheWaitFollowsThem(t *testing.T) {

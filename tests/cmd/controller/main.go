@@ -1,4 +1,4 @@
-// Command controller is an ordinary controller-runtime operator for Releases and Policies.
+// Command controller is an ordinary controller-runtime operator for Releases, Policies and Sites.
 // It knows nothing of restatus and handles no conflict: a 409 is an error, and the object is queued again.
 package main
 
@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -31,7 +32,8 @@ var (
 	leaderNamespace  = flag.String("leader-election-namespace", "", "the Lease's namespace (default: the pod's)")
 	inCluster        = flag.Bool("in-cluster", false, "use rest.InClusterConfig, which ignores KUBECONFIG")
 	targetKubeconfig = flag.String("target-kubeconfig", "", "watch and write objects through this file; the Lease stays in the home cluster")
-	habit            = flag.String("habit", "", "reconcile Releases with a dangerous habit: stamp-generation or copy-version")
+	habit            = flag.String("habit", "", "reconcile Releases in another way: in-stages, stamp-generation or copy-version")
+	sites            = flag.Bool("sites", false, "also reconcile Sites, which means watching Deployments")
 	work             = flag.Duration("work", 30*time.Millisecond, "the mean time that the outside system takes to apply a change")
 	workers          = flag.Int("workers", 8, "concurrent reconciles for each kind")
 )
@@ -50,16 +52,23 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	releases := &releaseReconciler{manager.GetClient(), &backend{delay: *work}}
+	releases := &releaseReconciler{manager.GetClient(), &backend{delay: *work}, &backend{delay: *work}}
 	reconcileRelease, known := map[string]reconcile.Func{
 		"":                 releases.reconcile,
+		"in-stages":        releases.inStages,
 		"stamp-generation": releases.stampGeneration,
 		"copy-version":     releases.copyVersion,
 	}[*habit]
 	if !known {
-		return fmt.Errorf("--habit %q is neither stamp-generation nor copy-version", *habit)
+		return fmt.Errorf("--habit %q is none of in-stages, stamp-generation and copy-version", *habit)
 	}
 	policies := &policyReconciler{manager.GetClient(), &backend{delay: *work}}
+	if *sites {
+		reconciler := &siteReconciler{manager.GetClient(), &backend{delay: *work}}
+		if err := ctrl.NewControllerManagedBy(manager).For(&api.Site{}).Owns(&appsv1.Deployment{}).Complete(reconciler); err != nil {
+			return err
+		}
+	}
 	err = errors.Join(
 		ctrl.NewControllerManagedBy(manager).For(&api.Release{}).Complete(reconcileRelease),
 		ctrl.NewControllerManagedBy(manager).For(&api.Policy{}).Complete(policies),
@@ -101,6 +110,9 @@ func newManager() (ctrl.Manager, error) {
 		Controller:              config.Controller{MaxConcurrentReconciles: *workers},
 	}
 	api.AddToScheme(options.Scheme)
+	if err := appsv1.AddToScheme(options.Scheme); err != nil {
+		return nil, err
+	}
 	if *namespace != "" {
 		options.Cache.DefaultNamespaces = map[string]cache.Config{*namespace: {}}
 	}

@@ -13,7 +13,7 @@ import (
 
 type releaseReconciler struct {
 	client.Client
-	deployer *backend
+	deployer, healthCheck *backend
 }
 
 func (r *releaseReconciler) reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -39,17 +39,21 @@ func (r *releaseReconciler) reconcile(ctx context.Context, request ctrl.Request)
 func markDeployed(status *api.ReleaseStatus, deployed *api.Release) bool {
 	changed := false
 	for _, kind := range []string{"Deployed", "Ready"} {
-		changed = meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type:               kind,
-			Status:             metav1.ConditionTrue,
-			Reason:             "Succeeded",
-			Message:            deployed.Spec.Deployed(),
-			ObservedGeneration: deployed.Generation,
-		}) || changed
+		changed = meta.SetStatusCondition(&status.Conditions, succeeded(kind, deployed)) || changed
 	}
 	if changed {
 		status.Message = deployed.Spec.Deployed()
 		status.LastTransitionTime = metav1.NowMicro()
 	}
 	return changed
+}
+
+func succeeded(conditionType string, deployed *api.Release) metav1.Condition {
+	return metav1.Condition{
+		Type:               conditionType,
+		Status:             metav1.ConditionTrue,
+		Reason:             "Succeeded",
+		Message:            deployed.Spec.Deployed(),
+		ObservedGeneration: deployed.Generation,
+	}
 }

@@ -1,4 +1,4 @@
-// Command demo runs three workloads against a real API server, direct and then through
+// Command demo runs four workloads against a real API server, direct and then through
 // restatus, and prints what their controllers saw.
 package main
 
@@ -15,26 +15,34 @@ import (
 	"restatus.dev/tests/workload/trial"
 )
 
+type route struct {
+	name  string
+	route trial.Route
+}
+
+var (
+	direct   = route{"direct", trial.Direct}
+	defaults = route{"restatus", trial.Through()}
+	updates  = route{"restatus --rescue status,updates", trial.Through("--rescue", "status,updates")}
+)
+
 var scenes = []struct {
 	workload.Workload
 	objects int
 	story   string
+	routes  []route
 }{
-	{workload.Release, 100, "a pipeline annotates each object while the controller deploys it"},
-	{workload.Policy, 100, "a tenant edits the spec, and a second controller shares the status"},
-	{workload.Deployments, 40, "Deployments are created and scaled, and become ready"},
+	{workload.Release, 100, "a pipeline annotates each object while the controller deploys it", []route{direct, defaults}},
+	{workload.Policy, 100, "a tenant edits the spec, and a second controller shares the status", []route{direct, defaults}},
+	{workload.Site, 60, "the controller updates a parent and its child while others write to both", []route{direct, defaults, updates}},
+	{workload.Deployments, 40, "Deployments are created and scaled, and become ready", []route{direct, defaults}},
 }
 
-var routes = []struct {
-	name  string
-	route trial.Route
-}{{"direct", trial.Direct}, {"restatus", trial.Through()}}
-
 const legend = `
-Status 409s       what the controller's client got back for its status writes
+409s              what the controller's client got back (kube-controller-manager: for status writes only)
 Reconcile errors  its controller_runtime_reconcile_total{result="error"}
 Log lines         its "object has been modified" lines, whole-object updates included
-Wrong, Lost       objects that ended with a wrong status, or without someone's edit
+Wrong, Lost       objects that do not match their spec at the end, or lack someone's edit
 `
 
 func main() { trial.Main(run) }
@@ -48,11 +56,11 @@ func run(ctx context.Context) error {
 	done()
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nWorkload\tRoute\tStatus 409s\tReconcile errors\tLog lines\tWrong\tLost")
+	fmt.Fprintln(table, "\nWorkload\tRoute\t409s\tReconcile errors\tLog lines\tWrong\tLost")
 	var damage []string
 	for _, scene := range scenes {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", scene.Name, scene.story)
-		for _, way := range routes {
+		for _, way := range scene.routes {
 			done := trial.Step("  %d objects, %s", scene.objects, way.name)
 			result, err := lab.Run(ctx, scene.Workload, scene.objects, way.route)
 			if err != nil {

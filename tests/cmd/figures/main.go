@@ -1,4 +1,4 @@
-// Command figures measures how many status conflicts a controller still sees behind restatus,
+// Command figures measures how many conflicts a controller still sees behind restatus,
 // over enough direct conflicts for a percentage to mean something. It prints the table in docs/results.md.
 package main
 
@@ -39,15 +39,19 @@ const noGoal = -1
 var (
 	mergeRule   = []string{"--rule", "releases.demo.restatus.dev=merge"}
 	noCacheWait = []string{"--no-cache-wait"}
+	updates     = []string{"--rescue", "status,updates"}
 
 	allSeries = []series{
 		{"policy", workload.Policy, 100, false, []route{{nil, 0}}},
 		{"release", workload.Release, 200, false, []route{{nil, 1}, {mergeRule, 0}, {noCacheWait, noGoal}}},
 		{"release-busy", workload.Release, 200, true, []route{{nil, 1}, {mergeRule, 0}}},
+		{"finalizer", workload.Finalizer, 100, false, []route{{nil, 1}, {updates, 1}}},
+		{"finalizer-scattered", workload.ScatteredFinalizer, 100, false, []route{{nil, noGoal}, {updates, 1}}},
+		{"site", workload.Site, 100, false, []route{{nil, noGoal}, {updates, 1}}},
 		{"kcm", workload.Deployments, 40, false, []route{{nil, 3}, {noCacheWait, noGoal}}},
 	}
 
-	only      = flag.String("series", "policy,release,release-busy,kcm", "the series to run")
+	only      = flag.String("series", "policy,release,release-busy,finalizer,finalizer-scattered,site,kcm", "the series to run")
 	conflicts = flag.Int("conflicts", 500, "the least number of conflicts in each direct run")
 	defaults  = flag.Bool("defaults-only", false, "run restatus with its default settings only")
 	logs      = flag.String("logs", "", "run restatus at debug level, and keep its logs in this folder")
@@ -77,7 +81,7 @@ func run(ctx context.Context) error {
 			return err
 		}
 	}
-	fmt.Println("\n| Workload | Objects | Settings | Status 409s direct | Through restatus | Share | Goal | Reasons | Wrong or lost |")
+	fmt.Println("\n| Workload | Objects | Settings | 409s direct | Through restatus | Share | Goal | Reasons | Wrong or lost |")
 	fmt.Println("|---|--:|---|--:|--:|--:|--:|---|--:|")
 	fmt.Println(strings.Join(report.rows, "\n"))
 	return errors.Join(report.misses...)
@@ -161,17 +165,7 @@ func (t *total) add(ctx context.Context, lab *trial.Lab, s series, settings stri
 	done()
 	t.conflicts += result.Conflicts
 	t.damage = slices.Concat(t.damage, result.Wrong, result.Lost)
-	if t.reasons == nil {
-		t.reasons = map[string]int{}
-	}
-	for _, sample := range result.Proxy {
-		if sample.Metric["__name__"] == "restatus_conflicts_total" && sample.Metric["outcome"] == "returned" {
-			t.reasons[string(sample.Metric["reason"])] += int(sample.Value)
-		}
-	}
-	if refused := result.Proxy.Sum("restatus_stale_writes_refused_total"); refused > 0 {
-		t.reasons["stale copy refused"] += int(refused)
-	}
+	t.addReasons(result)
 	if *logs == "" || route == trial.Direct {
 		return nil
 	}
@@ -181,6 +175,25 @@ func (t *total) add(ctx context.Context, lab *trial.Lab, s series, settings stri
 	}
 	_, err = file.WriteString(result.ProxyLog)
 	return errors.Join(err, file.Close())
+}
+
+// addReasons notes why restatus returned each 409 that the controller counted.
+func (t *total) addReasons(result trial.Result) {
+	if t.reasons == nil {
+		t.reasons = map[string]int{}
+	}
+	for _, sample := range result.Proxy {
+		if sample.Metric["outcome"] != "returned" {
+			continue
+		}
+		reason := string(sample.Metric["reason"])
+		switch name := sample.Metric["__name__"]; {
+		case name == "restatus_conflicts_total":
+			t.reasons[reason] += int(sample.Value)
+		case name == "restatus_update_conflicts_total" && !result.StatusOnly:
+			t.reasons["update: "+reason] += int(sample.Value)
+		}
+	}
 }
 
 func (t *total) describeReasons() string {

@@ -1,4 +1,4 @@
-// Package api holds the two custom resources of the test controller.
+// Package api holds the custom resources of the test controller.
 package api
 
 import (
@@ -9,17 +9,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// GroupVersion is where Releases and Policies are served.
+// GroupVersion is where Releases, Policies and Sites are served.
 var GroupVersion = schema.GroupVersion{Group: "demo.restatus.dev", Version: "v1"}
 
-// CRDs is the YAML of both definitions.
+// Finalizer is the one that the test controller adds.
+const Finalizer = "demo.restatus.dev/cleanup"
+
+// CRDs is the YAML of every definition.
 //
 //go:embed crds.yaml
 var CRDs string
 
-// AddToScheme registers both kinds.
+// AddToScheme registers every kind.
 func AddToScheme(scheme *runtime.Scheme) {
-	scheme.AddKnownTypes(GroupVersion, &Release{}, &ReleaseList{}, &Policy{}, &PolicyList{})
+	scheme.AddKnownTypes(GroupVersion, &Release{}, &ReleaseList{}, &Policy{}, &PolicyList{}, &Site{}, &SiteList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 }
 

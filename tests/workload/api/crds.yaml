@@ -97,3 +97,31 @@ spec:
                             message: {type: string}
                             observedGeneration: {type: integer, format: int64}
                             lastTransitionTime: {type: string, format: date-time}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sites.demo.restatus.dev
+spec:
+  group: demo.restatus.dev
+  scope: Namespaced
+  names: {kind: Site, plural: sites}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [replicas, hosts]
+              properties:
+                replicas: {type: integer, format: int32}
+                hosts: {type: array, items: {type: string}}
+            status:
+              type: object
+              properties:
+                observedGeneration: {type: integer, format: int64}

@@ -22,10 +22,14 @@ func (l *Lab) startController(ctx context.Context, w workload.Workload, kubeconf
 		return nil, err
 	}
 	cmd := exec.Command(l.controller, "--kubeconfig", kubeconfig, "--namespace", namespace, "--habit", w.Habit, "--metrics-bind-address", addr)
-	process, err := startUntil(ctx, cmd, regexp.MustCompile(`(?s)Starting workers.*Starting workers`))
+	reconcilers := 2
+	if w.Kind == workload.Site.Kind {
+		cmd.Args, reconcilers = append(cmd.Args, "--sites"), 3
+	}
+	process, err := startUntil(ctx, cmd, regexp.MustCompile(fmt.Sprintf(`(?s)(Starting workers.*){%d}`, reconcilers)))
 	return &controller{process, func(ctx context.Context, result *Result) error {
 		metrics, err := rig.Scrape(ctx, "http://"+addr+"/metrics")
-		result.Conflicts = int(metrics.Sum("rest_client_requests_total", "method=PUT", "code=409"))
+		result.Conflicts = int(metrics.Sum("rest_client_requests_total", "code=409"))
 		result.Reconciles = int(metrics.Sum("controller_runtime_reconcile_total", "controller="+w.Kind))
 		result.Errors = int(metrics.Sum("controller_runtime_reconcile_total", "controller="+w.Kind, "result=error"))
 		return err
@@ -49,7 +53,7 @@ func startControllerManager(ctx context.Context, kubeconfig string) (*controller
 		"--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000", "--vmodule=round_trippers=6,deployment_controller=2")
 	process, err := startUntil(ctx, cmd, watchingPods)
 	return &controller{process, func(_ context.Context, result *Result) error {
-		result.Conflicts = len(statusConflict.FindAllString(process.Output(), -1))
+		result.Conflicts, result.StatusOnly = len(statusConflict.FindAllString(process.Output(), -1)), true
 		return nil
 	}}, err
 }

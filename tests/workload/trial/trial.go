@@ -35,9 +35,10 @@ func Through(flags ...string) Route { return &rig.ProxyOptions{Args: flags} }
 // Result is the end state of a trial, and its controller's own account of it.
 type Result struct {
 	workload.Outcome
-	// Conflicts counts the 409s that the controller got for its status writes. Under the
-	// copy-version habit it includes those for its whole-object updates.
+	// Conflicts counts the 409s that the controller got, for requests of every kind.
 	Conflicts int
+	// StatusOnly says that Conflicts counts only those of status writes, as it does for kube-controller-manager.
+	StatusOnly bool
 	// Modified counts the controller's "object has been modified" log lines.
 	Modified int
 	// Reconciles and Errors come from controller_runtime_reconcile_total, which kube-controller-manager lacks.
@@ -97,10 +98,10 @@ func (l *Lab) RunWith(ctx context.Context, w workload.Workload, objects int, kub
 	if err != nil {
 		return result, err
 	}
+	// kube-controller-manager watches every namespace, so a later trial must find none of this one's Deployments.
+	defer func() { err = errors.Join(err, l.removeDeployments(ctx, namespace)) }()
 	var running *controller
 	if w.Kind == workload.Deployments.Kind {
-		// kube-controller-manager watches every namespace, so the next trial must find none of this one's objects.
-		defer func() { err = errors.Join(err, l.removeDeployments(ctx, namespace)) }()
 		running, err = startControllerManager(ctx, kubeconfig)
 	} else {
 		running, err = l.startController(ctx, w, kubeconfig, namespace)
