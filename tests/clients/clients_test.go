@@ -4,14 +4,13 @@ package clients
 
 import (
 	"fmt"
-	"net/http"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"restatus.dev/tests/e2e/cluster"
 )
@@ -21,53 +20,67 @@ var (
 	loaders   = []string{"default", "in-cluster"}
 )
 
+// outcome is what a probe's status writes are answered, and the conditions that the server then has.
+type outcome struct {
+	codes      string
+	conditions map[string]string
+}
+
+var (
+	refused      = outcome{codes: "409"}
+	rescuedTwice = outcome{codes: "200 200", conditions: map[string]string{"Probed": "True", "Confirmed": "True"}}
+)
+
 func TestMain(m *testing.M) { cluster.Main(m) }
 
 func TestWithoutRestatusEveryClientGetsAConflict(t *testing.T) {
-	ns, pod := probes(t)
+	ns, pod, versions := probes(t)
 	ns.Create("probes", pod)
-	expect(ns, map[string]int{"default": http.StatusConflict, "in-cluster": http.StatusConflict})
+	expect(ns, versions, map[string]outcome{"default": refused, "in-cluster": refused})
 }
 
 func TestTheKubeconfigRedirectReachesEveryDefaultLoaderAndNoInClusterOne(t *testing.T) {
-	ns, pod := probes(t)
+	ns, pod, versions := probes(t)
 	pod.Annotations = map[string]string{"restatus.dev/redirect": "kubeconfig"}
 	ns.ApplyInjected("probes", pod)
-	expect(ns, map[string]int{"default": http.StatusOK, "in-cluster": http.StatusConflict})
+	expect(ns, versions, map[string]outcome{"default": rescuedTwice, "in-cluster": refused})
 }
 
 func TestTheInClusterRedirectReachesEveryLoader(t *testing.T) {
-	ns, pod := probes(t)
+	ns, pod, versions := probes(t)
 	pod.Annotations = map[string]string{"restatus.dev/redirect": "in-cluster"}
 	ns.ApplyInjected("probes", pod)
-	expect(ns, map[string]int{"default": http.StatusOK, "in-cluster": http.StatusOK})
+	expect(ns, versions, map[string]outcome{"default": rescuedTwice, "in-cluster": rescuedTwice})
 }
 
 func TestBothRedirectsTogetherReachEveryLoader(t *testing.T) {
-	ns, pod := probes(t)
+	ns, pod, versions := probes(t)
 	ns.ApplyInjected("probes", pod)
-	expect(ns, map[string]int{"default": http.StatusOK, "in-cluster": http.StatusOK})
+	expect(ns, versions, map[string]outcome{"default": rescuedTwice, "in-cluster": rescuedTwice})
 }
 
-// probes makes the Services, and returns a pod with a container for each library.
-func probes(t *testing.T) (cluster.Namespace, *corev1.Pod) {
+// probes makes the Services, and returns a pod with a container for each library, and each Service's resourceVersion.
+func probes(t *testing.T) (cluster.Namespace, *corev1.Pod, map[string]string) {
 	ns := cluster.NewNamespace(t)
 	ns.Grant("default",
 		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"services"}, Verbs: []string{"get", "list", "watch", "patch"}},
 		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"services/status"}, Verbs: []string{"update"}},
 	)
 	pod := &corev1.Pod{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}
+	versions := map[string]string{}
 	for _, library := range libraries {
 		pod.Spec.Containers = append(pod.Spec.Containers, cluster.Container(library, library))
 		for _, loader := range loaders {
-			ns.Create(library+"-"+loader, &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}})
+			service := &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
+			ns.Create(library+"-"+loader, service)
+			versions[service.Name] = service.ResourceVersion
 		}
 	}
-	return ns, pod
+	return ns, pod, versions
 }
 
-// expect compares what each probe printed, and what the server stored, with the status code of each loader.
-func expect(ns cluster.Namespace, codes map[string]int) {
+// expect compares what each probe printed, and what the server stored, with the outcome for each loader.
+func expect(ns cluster.Namespace, versions map[string]string, outcomes map[string]outcome) {
 	t := ns.T
 	pod := ns.Await("finished", func(pod *corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
@@ -79,21 +92,33 @@ func expect(ns cluster.Namespace, codes map[string]int) {
 		printed := ns.Kubectl("logs", pod.Name, "--container", library)
 		for _, loader := range loaders {
 			name := library + "-" + loader
-			want := fmt.Sprint(name, " MODIFIED ", codes[loader])
+			// With a newer resourceVersion in the first answer, the second write would succeed without being a follow-up.
+			want := fmt.Sprintf("%s MODIFIED %s %s", name, outcomes[loader].codes, versions[name])
 			if !slices.Contains(strings.Split(printed, "\n"), want) {
 				t.Errorf("%s did not print %q, but:\n%s", library, want, printed)
 				continue
 			}
 			t.Log(want)
-
-			var stored corev1.Service
-			cluster.Must(t, ns.Get(t.Context(), name, &stored))
-			if stored.Annotations["edited"] != "yes" {
-				t.Errorf("%s lost the edit that its status write conflicted with", name)
-			}
-			if written := meta.IsStatusConditionTrue(stored.Status.Conditions, "Probed"); written != (codes[loader] == http.StatusOK) {
-				t.Errorf("%s was answered %d, and its stored conditions are %v", name, codes[loader], stored.Status.Conditions)
-			}
+			expectStored(ns, name, outcomes[loader])
 		}
+	}
+}
+
+func expectStored(ns cluster.Namespace, name string, want outcome) {
+	t := ns.T
+	var stored corev1.Service
+	cluster.Must(t, ns.Get(t.Context(), name, &stored))
+	if stored.Annotations["edited"] != "yes" {
+		t.Errorf("%s lost the edit that its status write conflicted with", name)
+	}
+	conditions := map[string]string{}
+	for _, condition := range stored.Status.Conditions {
+		conditions[condition.Type] = string(condition.Status)
+	}
+	if !maps.Equal(conditions, want.conditions) {
+		t.Errorf("%s was answered %s, and its stored conditions are %v", name, want.codes, conditions)
+	}
+	if stored.SelfLink != "" {
+		t.Errorf("%s was stored with the marker %q", name, stored.SelfLink)
 	}
 }

@@ -3,6 +3,12 @@
 // Each folder holds a probe, which takes a name prefix. It connects twice: as the library does by
 // default, to the Service PREFIX-default, and by its in-cluster loader, to PREFIX-in-cluster.
 // Each time it lists the Service, annotates it, takes the first event of a watch, and then puts
-// a condition with the copy that it listed, which is stale by now. It prints the listed name,
-// the event's type and the HTTP status of the put.
+// the condition Probed=False with the copy that it listed, which is stale by now. If that succeeds,
+// it changes the condition to True in the answer, adds Confirmed=True, and puts that.
+//
+// Only a follow-up can store the second put. The first answer has the listed resourceVersion, and
+// compared with the listed copy the two puts set Probed to different values, which is a collision.
+//
+// A probe prints the listed name, the event's type, the HTTP status of each put, and the
+// resourceVersion of the last copy that it got.
 package clients

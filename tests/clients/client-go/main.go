@@ -9,10 +9,11 @@ import (
 	"net/http"
 	"os"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -33,14 +34,14 @@ func main() {
 		if err != nil {
 			log.Fatalf("%s: %v", loader, err)
 		}
-		services := corev1.NewForConfigOrDie(config).Services(namespace)
+		services := typedcorev1.NewForConfigOrDie(config).Services(namespace)
 		if err := probe(context.Background(), services, os.Args[1]+"-"+loader); err != nil {
 			log.Fatalf("%s: %v", loader, err)
 		}
 	}
 }
 
-func probe(ctx context.Context, services corev1.ServiceInterface, name string) error {
+func probe(ctx context.Context, services typedcorev1.ServiceInterface, name string) error {
 	options := metav1.ListOptions{FieldSelector: "metadata.name=" + name}
 	list, err := services.List(ctx, options)
 	if err != nil {
@@ -60,16 +61,33 @@ func probe(ctx context.Context, services corev1.ServiceInterface, name string) e
 	}
 	event := <-watch.ResultChan()
 
-	stale.Status.Conditions = []metav1.Condition{
-		{Type: "Probed", Status: "True", Reason: "Probed", LastTransitionTime: metav1.Now()},
+	stale.Status.Conditions = []metav1.Condition{condition("Probed", "False")}
+	held, code, err := put(ctx, services, stale)
+	codes := fmt.Sprint(code)
+	if code == http.StatusOK {
+		held.Status.Conditions[0].Status = "True"
+		held.Status.Conditions = append(held.Status.Conditions, condition("Confirmed", "True"))
+		held, code, err = put(ctx, services, held)
+		codes += fmt.Sprint(" ", code)
 	}
-	code := int32(http.StatusOK)
-	_, err = services.UpdateStatus(ctx, stale, metav1.UpdateOptions{})
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		code = refusal.ErrStatus.Code
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
-	fmt.Println(stale.Name, event.Type, code)
+	fmt.Println(stale.Name, event.Type, codes, held.ResourceVersion)
 	return nil
+}
+
+// put returns the answer to a status write, or the same copy if the write was refused.
+func put(ctx context.Context, services typedcorev1.ServiceInterface, service *corev1.Service) (*corev1.Service, int32, error) {
+	answer, err := services.UpdateStatus(ctx, service, metav1.UpdateOptions{})
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return service, refusal.ErrStatus.Code, nil
+	} else if err != nil {
+		return nil, 0, err
+	}
+	return answer, http.StatusOK, nil
+}
+
+func condition(name string, status metav1.ConditionStatus) metav1.Condition {
+	return metav1.Condition{Type: name, Status: status, Reason: "Probed", LastTransitionTime: metav1.Now()}
 }

@@ -5,6 +5,7 @@ import {
   KubeConfig,
   PatchStrategy,
   setHeaderOptions,
+  type V1Condition,
   Watch,
 } from "@kubernetes/client-node";
 
@@ -29,19 +30,26 @@ async function probe(config: KubeConfig, name: string): Promise<void> {
   const event = await first.promise;
   watch.abort();
 
-  stale.status = {
-    conditions: [
-      { type: "Probed", status: "True", reason: "Probed", message: "", lastTransitionTime: new Date() },
-    ],
-  };
-  let code = 200;
+  stale.status = { conditions: [condition("Probed", "False")] };
+  let held = stale;
+  const codes: number[] = [];
   try {
-    await api.replaceNamespacedServiceStatus({ name, namespace, body: stale });
+    held = await api.replaceNamespacedServiceStatus({ name, namespace, body: held });
+    codes.push(200);
+    const conditions = held.status?.conditions ?? [];
+    conditions[0].status = "True";
+    conditions.push(condition("Confirmed", "True"));
+    held = await api.replaceNamespacedServiceStatus({ name, namespace, body: held });
+    codes.push(200);
   } catch (error) {
     if (!(error instanceof ApiException)) throw error;
-    code = error.code;
+    codes.push(error.code);
   }
-  console.log(`${stale.metadata?.name} ${event} ${code}`);
+  console.log([stale.metadata?.name, event, ...codes, held.metadata?.resourceVersion].join(" "));
+}
+
+function condition(type: string, status: string): V1Condition {
+  return { type, status, reason: "Probed", message: "", lastTransitionTime: new Date() };
 }
 
 const discovered = new KubeConfig();

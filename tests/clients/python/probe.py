@@ -38,21 +38,28 @@ def probe(api: client.CoreV1Api, name: str) -> None:
     event = next(events)
     events.close()
 
-    stale.status.conditions = [
-        client.V1Condition(
-            type="Probed",
-            status="True",
-            reason="Probed",
-            message="",
-            last_transition_time=datetime.now(UTC),
-        )
-    ]
-    code = 200
+    stale.status.conditions = [condition("Probed", "False")]
+    held, codes = stale, []
     try:
-        api.replace_namespaced_service_status(name, namespace, stale)
+        held = api.replace_namespaced_service_status(name, namespace, held)
+        codes.append(200)
+        held.status.conditions[0].status = "True"
+        held.status.conditions.append(condition("Confirmed", "True"))
+        held = api.replace_namespaced_service_status(name, namespace, held)
+        codes.append(200)
     except client.ApiException as refusal:
-        code = refusal.status
-    print(stale.metadata.name, event["type"], code)
+        codes.append(refusal.status)
+    print(stale.metadata.name, event["type"], *codes, held.metadata.resource_version)
+
+
+def condition(name: str, status: str) -> client.V1Condition:
+    return client.V1Condition(
+        type=name,
+        status=status,
+        reason="Probed",
+        message="",
+        last_transition_time=datetime.now(UTC),
+    )
 
 
 def main() -> None:

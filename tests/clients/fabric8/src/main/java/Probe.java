@@ -1,3 +1,4 @@
+import io.fabric8.kubernetes.api.model.Condition;
 import io.fabric8.kubernetes.api.model.ConditionBuilder;
 import io.fabric8.kubernetes.api.model.Service;
 import io.fabric8.kubernetes.client.Config;
@@ -11,6 +12,7 @@ import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import java.time.Instant;
 import java.util.List;
+import java.util.StringJoiner;
 import java.util.concurrent.CompletableFuture;
 
 /** The fabric8 probe that tests/clients/doc.go describes. */
@@ -37,21 +39,30 @@ public final class Probe {
       Watcher.Action action = event.action.join();
       watch.close();
 
-      var condition =
-          new ConditionBuilder()
-              .withType("Probed")
-              .withStatus("True")
-              .withReason("Probed")
-              .withLastTransitionTime(Instant.now().toString());
-      stale.getStatus().setConditions(List.of(condition.build()));
-      int code = 200;
+      stale.getStatus().setConditions(List.of(condition("Probed", "False")));
+      Service held = stale;
+      var line = new StringJoiner(" ").add(stale.getMetadata().getName()).add(action.toString());
       try {
-        client.resource(stale).updateStatus();
+        held = client.resource(held).updateStatus();
+        line.add("200");
+        held.getStatus().getConditions().get(0).setStatus("True");
+        held.getStatus().getConditions().add(condition("Confirmed", "True"));
+        held = client.resource(held).updateStatus();
+        line.add("200");
       } catch (KubernetesClientException refusal) {
-        code = refusal.getCode();
+        line.add(String.valueOf(refusal.getCode()));
       }
-      System.out.println(stale.getMetadata().getName() + " " + action + " " + code);
+      System.out.println(line.add(held.getMetadata().getResourceVersion()));
     }
+  }
+
+  private static Condition condition(String type, String status) {
+    return new ConditionBuilder()
+        .withType(type)
+        .withStatus(status)
+        .withReason("Probed")
+        .withLastTransitionTime(Instant.now().toString())
+        .build();
   }
 
   private static final class FirstEvent implements Watcher<Service> {
