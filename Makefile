@@ -39,6 +39,11 @@ e2e: build
 demo figures bench: build
 	@cd tests && go run ./cmd/$@ $(ARGS)
 
+# Operators that are not ours, direct and through restatus: see docs/operators.md.
+.PHONY: operators
+operators: build
+	@cd tests/operators && go test . >&2 && go run . $(ARGS)
+
 soak: build
 	$(GO_TEST) -tags soak -timeout 60m -v -run Soak ./history
 	cd tests && go run ./cmd/bench -rows long -check -out target/soak

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// goalPercent is the share of the direct run's log lines that a recommended setting may leave.
+const goalPercent = 2
+
+// judge says what is wrong with one operator's results, of which the first is the direct run.
+func judge(results []result) error {
+	direct := results[0]
+	if direct.lines == 0 || len(direct.effects) == 0 {
+		return errors.New("the direct run had no conflicts or no side effects, so there is nothing to compare with")
+	}
+	var failures []error
+	for _, r := range results[1:] {
+		if lines := r.effects.differences(direct.effects); len(lines) > 0 {
+			failures = append(failures, fmt.Errorf("%s: the side effects differ:\n  %s", r.name, strings.Join(lines, "\n  ")))
+		}
+		if r.mustMeetGoal && 100*r.lines > goalPercent*direct.lines {
+			failures = append(failures, fmt.Errorf("%s: %d of %d log lines remain, which is over %d%%", r.name, r.lines, direct.lines, goalPercent))
+		}
+	}
+	return errors.Join(failures...)
+}

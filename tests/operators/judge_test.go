@@ -1,0 +1,31 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestJudgeFailsOnlyOnOtherSideEffectsOrAMissedGoal(t *testing.T) {
+	pods := func(a, b int) effects { return effects{{"pods created", "a"}: a, {"pods created", "b"}: b} }
+	outcome := func(s setting, lines int, e effects) result { return result{s, conflicts{lines: lines}, e} }
+	usual := outcome(direct, 100, pods(3, 3))
+
+	for name, c := range map[string]struct {
+		direct, other result
+		complaint     string
+	}{
+		"exactly the goal":           {usual, outcome(recommended(), 2, pods(3, 3)), ""},
+		"over the goal":              {usual, outcome(recommended(), 3, pods(3, 3)), "3 of 100 log lines"},
+		"a setting with no goal":     {usual, outcome(through(), 50, pods(3, 3)), ""},
+		"a pod too many":             {usual, outcome(through(), 0, pods(4, 3)), "a: 4 pods created, and 3 direct"},
+		"differences that cancel":    {usual, outcome(through(), 0, pods(4, 2)), "b: 2 pods created, and 3 direct"},
+		"an object with no pods":     {usual, outcome(through(), 0, effects{{"pods created", "a"}: 3}), "b: 0 pods created"},
+		"no conflicts to begin with": {outcome(direct, 0, pods(3, 3)), outcome(recommended(), 0, pods(3, 3)), "nothing to compare"},
+		"no side effects observed":   {outcome(direct, 100, nil), outcome(recommended(), 0, nil), "nothing to compare"},
+	} {
+		err := judge([]result{c.direct, c.other})
+		if (err == nil) != (c.complaint == "") || err != nil && !strings.Contains(err.Error(), c.complaint) {
+			t.Errorf("%s: got %v, want a complaint of %q", name, err, c.complaint)
+		}
+	}
+}
