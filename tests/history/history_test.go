@@ -3,6 +3,9 @@ package history
 import (
 	"context"
 	"flag"
+	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -11,70 +14,128 @@ import (
 	"restatus.dev/tests/rig"
 )
 
-var seed = flag.Uint64("seed", 1, "the seed of the writers' choices")
+var (
+	seed  = flag.Uint64("seed", 1, "the seed of the writers' choices")
+	shown = flag.Int("shown", 3, "how many violations of each class to show")
+)
+
+// maxRounds bounds the races that wait for a rare event. The first one or two nearly always have it.
+const maxRounds = 20
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
 var sharedCluster = sync.OnceValues(func() (*rig.Cluster, error) {
-	cluster, err := rig.StartCluster(context.Background())
+	// The API server's CPU time limits how many writes a race gets through, so it collects garbage less often.
+	if err := os.Setenv("GOGC", "400"); err != nil {
+		return nil, err
+	}
+	cluster, err := rig.StartCluster(context.Background(), "--enable-priority-and-fairness=false")
 	if err != nil {
 		return nil, err
 	}
 	return cluster, cluster.CreateCRD(context.Background(), CRD)
 })
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
-// race runs the writers with a new proxy, and returns what the checker found and how many writes were rescued.
-func race(t *testing.T, options rig.ProxyOptions, writes int) (Violations, float64) {
+// run holds one race, and logs what happened in it.
+func run(t *testing.T, options Options) (Violations, Counts) {
 	t.Helper()
-	cluster := must(sharedCluster())(t)
-	options.Upstream = cluster.Admin()
-	proxy := must(rig.StartProxy(t.Context(), options))(t)
-	defer proxy.Kill()
-	found := must(Race(t.Context(), cluster, proxy.Config(), *seed, writes))(t)
-	metrics := must(proxy.Metrics(t.Context()))(t)
-	rescued := metrics.Sum("restatus_conflicts_total", "outcome=rescued")
-	t.Logf("%d writes acknowledged, %g rescued, %g conflicts returned, %g stale copies refused", writes, rescued,
-		metrics.Sum("restatus_conflicts_total", "outcome=returned"), metrics.Sum("restatus_stale_writes_refused_total"))
-	for class, lines := range found {
-		t.Logf("%d times, %s", len(lines), class)
+	cluster, err := sharedCluster()
+	if err != nil {
+		t.Fatal(err)
 	}
-	return found, rescued
+	found, counts, err := Race(t.Context(), cluster, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var summary []string
+	for _, event := range slices.Sorted(maps.Keys(counts)) {
+		summary = append(summary, fmt.Sprint(counts[event], " ", event))
+	}
+	t.Log(strings.Join(summary, ", "))
+	for _, class := range slices.Sorted(maps.Keys(found)) {
+		t.Logf("%d times, %s", len(found[class]), class)
+	}
+	return found, counts
 }
 
 func wantClean(t *testing.T, found Violations) {
 	t.Helper()
-	for class, lines := range found {
-		t.Errorf("%s:\n%s", class, strings.Join(lines[:min(len(lines), 5)], "\n"))
+	for _, class := range slices.Sorted(maps.Keys(found)) {
+		t.Errorf("%s:\n%s", class, strings.Join(found[class][:min(len(found[class]), *shown)], "\n"))
 	}
 }
 
-func wantNothingLost(t *testing.T, writesEach int) {
-	for _, strategy := range []string{"strict", "safe"} {
-		t.Run(strategy, func(t *testing.T) {
-			found, rescued := race(t, rig.ProxyOptions{Args: []string{"--strategy", strategy}}, writesEach)
-			wantClean(t, found)
-			if rescued == 0 {
-				t.Error("nothing was rescued, so the run proves nothing")
+// setting is a way to run restatus that must lose nothing.
+type setting struct {
+	strategy  string
+	allScopes bool
+}
+
+var settings = []setting{{"strict", false}, {"strict", true}, {"safe", false}, {"safe", true}, {"disjoint", false}, {"disjoint", true}}
+
+func (s setting) String() string {
+	if s.allScopes {
+		return s.strategy + "/all-scopes"
+	}
+	return s.strategy + "/default-scope"
+}
+
+func (s setting) args() []string {
+	if s.allScopes {
+		return []string{"--strategy", s.strategy, "--rescue", "status,updates,patches"}
+	}
+	return []string{"--strategy", s.strategy}
+}
+
+// optional has the rescues that only --rescue turns on.
+var optional = []Event{Rescue(Update), Rescue(Patch), Rescue(StatusPatch)}
+
+// required lists what a run must have had to count.
+func (s setting) required() []Event {
+	events := []Event{Kill, DoubtStored, Removal, Rescue(StatusUpdate), FollowUp(StatusUpdate)}
+	if s.allScopes {
+		events = append(events, optional...)
+		events = append(events, FollowUpTo(StatusPatch))
+	}
+	// Under strict, a write of the object itself is rescued only if nothing was skipped. Its answer has no marker.
+	if s.strategy != "strict" {
+		events = append(events, FollowUp(Update))
+		if s.allScopes {
+			events = append(events, FollowUpTo(Update), FollowUpTo(Patch))
+		}
+	}
+	return events
+}
+
+// wantNothingLost races under each setting, and again for as long as a required event has not happened.
+func wantNothingLost(t *testing.T, writes, killEvery int64) {
+	for _, s := range settings {
+		t.Run(s.String(), func(t *testing.T) {
+			missing := s.required()
+			for round := uint64(0); len(missing) > 0 && round < maxRounds && !t.Failed(); round++ {
+				found, counts := run(t, Options{Seed: *seed + round, Writes: writes, KillEvery: killEvery, Args: s.args()})
+				wantClean(t, found)
+				for _, event := range optional {
+					if !s.allScopes && counts[event] > 0 {
+						t.Errorf("%d %s, without --rescue", counts[event], event)
+					}
+				}
+				missing = slices.DeleteFunc(missing, func(event Event) bool { return counts[event] > 0 })
+			}
+			if len(missing) > 0 && !t.Failed() {
+				t.Errorf("the runs had no %q, so they prove too little", missing)
 			}
 		})
 	}
 }
 
-// wantCaught races until the checker has found each class of violation. The first round nearly always does.
-func wantCaught(t *testing.T, options rig.ProxyOptions, classes ...Class) {
+// wantCaught races until the checker has found each class of violation.
+func wantCaught(t *testing.T, options Options, classes ...Class) {
 	t.Helper()
-	for range 10 {
-		found, _ := race(t, options, 300)
+	options.Writes, options.KillEvery = 300, 300
+	for round := range uint64(maxRounds) {
+		options.Seed = *seed + round
+		found, _ := run(t, options)
 		if classes = slices.DeleteFunc(classes, func(class Class) bool { return len(found[class]) > 0 }); len(classes) == 0 {
 			return
 		}
@@ -83,35 +144,12 @@ func wantCaught(t *testing.T, options rig.ProxyOptions, classes ...Class) {
 }
 
 func TestTheWritersLoseNothingWithNoProxy(t *testing.T) {
-	cluster := must(sharedCluster())(t)
-	wantClean(t, must(Race(t.Context(), cluster, cluster.Admin(), *seed, 300))(t))
+	found, _ := run(t, Options{Seed: *seed, Writes: 600, NoProxy: true})
+	wantClean(t, found)
 }
 
-func TestNoWriteIsLostUnderStrictAndSafe(t *testing.T) { wantNothingLost(t, 800) }
+func TestNoWriteIsLost(t *testing.T) { wantNothingLost(t, 600, 100) }
 
 func TestTheCheckerCatchesOverwriteLosingIncrementsLocksAndEdits(t *testing.T) {
-	wantCaught(t, rig.ProxyOptions{Args: []string{"--strategy", "overwrite"}}, Counter, Lock, Edit)
-}
-
-func TestTheCheckerCatchesStaleCopiesGettingThroughWithoutTheGuards(t *testing.T) {
-	wantCaught(t, rig.ProxyOptions{Unguarded: true}, Edit)
-}
-
-func TestTheCheckerCatchesAnswersThatDoNotMatchTheStore(t *testing.T) {
-	created := version{versionID{"a", "1"}, true, fields{}}
-	incremented := version{versionID{"a", "2"}, false, fields{counterField: "1"}}
-	plusOne := write{"w", counterField, "", "1", created.id, incremented.id}
-	wantClean(t, check([]version{created, incremented}, []write{plusOne}))
-
-	fromPredecessor := plusOne
-	fromPredecessor.read.uid = "deleted"
-	for name, found := range map[string]Violations{
-		"stored but refused":             check([]version{created, incremented}, nil),
-		"acknowledged but not stored":    check([]version{created}, []write{plusOne}),
-		"applied to a re-created object": check([]version{created, incremented}, []write{fromPredecessor}),
-	} {
-		if len(found[Answer]) != 1 {
-			t.Errorf("a write that was %s gives %v", name, found)
-		}
-	}
+	wantCaught(t, Options{Args: []string{"--strategy", "overwrite"}}, Counter, Lock, Edit)
 }

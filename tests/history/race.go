@@ -4,134 +4,137 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
+	"k8s.io/client-go/transport"
 
 	"restatus.dev/tests/rig"
 )
 
-const (
-	group, kind, plural = "history.restatus.dev", "Tally", "tallys"
+const group, kind, plural = "history.restatus.dev", "Tally", "tallys"
 
-	proxiedWriters = 4
-	directWriters  = 2
-	// endMarker is the object whose creation tells the watches that they have seen everything.
-	endMarker = "end"
-)
+// callers has the User-Agent of each writer that goes through restatus. Two are loops of one controller.
+var callers = []string{"alpha", "beta", "gamma", "gamma"}
 
 // CRD defines the kind that Race writes.
 var CRD = rig.OpenCRD(group, kind)
 
-// Race lets the writers run until so many writes are acknowledged, and checks the history.
-// The seed fixes each writer's choices. How they interleave is up to the machine.
-func Race(ctx context.Context, cluster *rig.Cluster, proxied *rest.Config, seed uint64, acknowledged int) (Violations, error) {
+// Options describes a race.
+type Options struct {
+	// Seed fixes the writers' choices. How they interleave is up to the machine.
+	Seed uint64
+	// Writes is how many writes must be acknowledged.
+	Writes int64
+	// NoProxy sends every writer to the API server itself. The options below then have no effect.
+	NoProxy bool
+	// Args has restatus's flags.
+	Args []string
+	// KillEvery is the mean number of acknowledged writes between two kills of restatus.
+	KillEvery int64
+	// StandIn, if set, goes between the writers and restatus.
+	StandIn transport.WrapperFunc
+}
+
+// race is what the writers of one run share.
+type race struct {
+	Options
+	recorder                      *recorder
+	attempts, acknowledged, kills atomic.Int64
+	// progress has a signal waiting whenever acknowledged has grown.
+	progress chan struct{}
+	// fail ends the race without a result.
+	fail context.CancelCauseFunc
+}
+
+func (r *race) acknowledge() {
+	r.acknowledged.Add(1)
+	select {
+	case r.progress <- struct{}{}:
+	default:
+	}
+}
+
+func (r *race) over() bool { return r.acknowledged.Load() >= r.Writes }
+
+// Race lets the writers run until enough writes are acknowledged, and checks the history.
+func Race(ctx context.Context, cluster *rig.Cluster, options Options) (Violations, Counts, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	r := &race{Options: options, recorder: newRecorder(fail), progress: make(chan struct{}, 1), fail: fail}
+
 	namespace, err := cluster.Client.CoreV1().Namespaces().Create(ctx,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "history-"}}, metav1.CreateOptions{})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	writers := make([]*writer, directWriters+proxiedWriters)
-	for i := range writers {
-		name, config := fmt.Sprint("direct-", i), cluster.Admin()
-		if i >= directWriters {
-			name, config = fmt.Sprint("proxied-", i), rest.CopyConfig(proxied)
-		}
-		config.UserAgent = name
-		client, err := kubernetes.NewForConfig(config)
+	direct := cluster.Admin()
+	direct.Wrap(r.recorder.wrap)
+	proxied := direct
+	var killing sync.WaitGroup
+	if !options.NoProxy {
+		tap, err := startTap(cluster, r.recorder)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		writers[i] = &writer{
-			name: name, api: client.RESTClient(), collection: "/apis/" + group + "/v1/namespaces/" + namespace.Name + "/" + plural,
-			random: rand.New(rand.NewPCG(seed, uint64(i))), copies: map[string][]byte{},
+		defer tap.close()
+		proxy, err := rig.StartProxy(ctx, rig.ProxyOptions{Upstream: tap.config, Args: options.Args})
+		if err != nil {
+			return nil, nil, err
 		}
-	}
-
-	var versions []version
-	all, ctx := errgroup.WithContext(ctx)
-	all.Go(func() error {
-		return follow(ctx, cluster.Admin(), namespace, func(v version) { versions = append(versions, v) })
-	})
-	// A watch through the proxy brings the cache wait into play, as a controller's informer would.
-	all.Go(func() error { return follow(ctx, proxied, namespace, func(version) {}) })
-	all.Go(func() error { return runWriters(ctx, writers, acknowledged) })
-	if err := all.Wait(); err != nil {
-		return nil, err
-	}
-	var writes []write
-	for _, w := range writers {
-		writes = append(writes, w.writes...)
-	}
-	return check(versions, writes), nil
-}
-
-func runWriters(ctx context.Context, writers []*writer, acknowledged int) error {
-	for i := range mixes {
-		if err := writers[0].create(ctx, objectName(i)); err != nil {
-			return err
-		}
-	}
-	var count atomic.Int64
-	running, writing := errgroup.WithContext(ctx)
-	for _, w := range writers {
-		running.Go(func() error {
-			for count.Load() < int64(acknowledged) {
-				written, err := w.step(writing)
-				if err != nil {
-					return err
-				}
-				if written {
-					count.Add(1)
-				}
+		defer func() {
+			// A restart that failed leaves no process.
+			if proxy.Process != nil {
+				proxy.Kill()
 			}
-			return nil
-		})
+		}()
+		proxied = proxy.Config()
+		proxied.Wrap(options.StandIn)
+		killing.Go(func() { r.keepKilling(ctx, proxy, tap) })
 	}
-	if err := running.Wait(); err != nil {
-		return err
+
+	attempts := r.runWriters(ctx, namespace.Name, proxied, direct)
+	killing.Wait()
+	if err := context.Cause(ctx); err != nil {
+		return nil, nil, err
 	}
-	return writers[0].create(ctx, endMarker)
+	h := history{attempts, r.recorder.commits()}
+	return h.check(), h.count(r.kills.Load()), nil
 }
 
-// follow reports every version stored in a namespace since it was made, up to the end marker.
-func follow(ctx context.Context, config *rest.Config, namespace *corev1.Namespace, report func(version)) error {
-	client, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return err
+func (r *race) runWriters(ctx context.Context, namespace string, proxied, direct *rest.Config) []*attempt {
+	var writers []*writer
+	newWriter := func(name, caller string, config *rest.Config) *writer {
+		api, err := newClient(config, namespace, caller)
+		if err != nil {
+			r.fail(err)
+		}
+		w := &writer{
+			name: name, api: api, race: r, ctx: ctx, random: rand.New(rand.NewPCG(r.Seed, uint64(len(writers)))),
+			held: map[int]*workingCopy{}, oldest: map[int]*workingCopy{}, last: map[int]*write{},
+		}
+		writers = append(writers, w)
+		return w
 	}
-	tallies := client.Resource(schema.GroupVersionResource{Group: group, Version: "v1", Resource: plural}).Namespace(namespace.Name)
-	events, err := watchtools.NewRetryWatcherWithContext(ctx, namespace.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: tallies.Watch})
-	if err != nil {
-		return err
+	var writing, watching sync.WaitGroup
+	for i, caller := range callers {
+		w := newWriter(fmt.Sprint("loop-", i), caller, proxied)
+		// The rivals share a name, since each further field manager makes every write slower.
+		w.rival = newWriter("rival", "direct", direct)
+		writing.Go(w.run)
 	}
-	defer events.Stop()
-	for event := range events.ResultChan() {
-		content, ok := event.Object.(*unstructured.Unstructured)
-		if !ok {
-			return fmt.Errorf("the watch failed: %v", event.Object)
-		}
-		var stored object
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content.Object, &stored); err != nil {
-			return err
-		}
-		if stored.Name == endMarker {
-			return nil
-		}
-		if event.Type != watch.Deleted {
-			report(version{stored.version(), event.Type == watch.Added, stored.fields()})
-		}
+	informer, stop := context.WithCancel(ctx)
+	watching.Go(func() { writers[0].api.watch(informer) })
+	writing.Wait()
+	stop()
+	watching.Wait()
+
+	var attempts []*attempt
+	for _, w := range writers {
+		attempts = append(attempts, w.attempts...)
 	}
-	return fmt.Errorf("the watch ended early: %w", context.Cause(ctx))
+	return attempts
 }

@@ -7,6 +7,9 @@ import (
 	"testing"
 )
 
-var soakWrites = flag.Int("writes", 100_000, "acknowledged writes in the soak, half under each strategy")
+var soakWrites = flag.Int64("writes", 100_000, "acknowledged writes in the soak, shared among the settings")
 
-func TestSoakLosesNoWriteUnderStrictAndSafe(t *testing.T) { wantNothingLost(t, *soakWrites/2) }
+func TestSoakLosesNoWrite(t *testing.T) {
+	n := int64(len(settings))
+	wantNothingLost(t, (*soakWrites+n-1)/n, 300)
+}

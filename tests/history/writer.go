@@ -2,165 +2,129 @@ package history
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"slices"
+	"net/http"
 	"strconv"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
+	"restatus.dev/tests/rig"
 )
 
-type action int
-
-const (
-	setLabel action = iota
-	setSpec
-	setCondition
-	increment
-	useLock
-)
-
-// mixes has the odds of each action, for each object. Where every action is common, nearly every conflict
-// involves the counter or the lock and is returned. The other mixes leave more to rescue.
-var mixes = [][]action{
-	{setLabel, setSpec, setCondition, increment, useLock},
-	{increment, useLock, useLock, setCondition},
-	{setLabel, setLabel, setLabel, setLabel, increment, useLock},
-	{setLabel, setLabel, setLabel, setCondition},
-	{setSpec, setSpec, setLabel, setCondition, increment},
-	{setCondition, setCondition, setCondition, setCondition, setLabel, increment},
-}
-
-// writer behaves like a controller: correct against an API server, but not careful beyond that.
+// writer behaves like one loop of a controller: correct against an API server, but not careful beyond that.
 type writer struct {
-	name       string
-	api        rest.Interface
-	collection string
-	random     *rand.Rand
+	name string
+	api  *client
+	race *race
+	// ctx ends when the race has failed. Habits then run to their end without sending anything.
+	ctx    context.Context
+	random *rand.Rand
+	// rival writes direct. It is nil in a writer that is itself a rival.
+	rival *writer
 
-	// copies has, for each object, the JSON from which this writer's next write may start.
-	copies map[string][]byte
-	// at is the object that it last worked on.
-	at     int
-	serial int
-	writes []write
+	// at is the index of the object that the writer is working on, in mixes and in the maps below.
+	at int
+	// held has the copy that the next habit may start from, and oldest a copy that is kept for ever.
+	held, oldest map[int]*workingCopy
+	// last is the latest write that was acknowledged.
+	last map[int]*write
+
+	serial   int
+	attempts []*attempt
+	// kept is the history's record of the write that was sent last. A resend shares it, which shows
+	// the checker that the two attempts are one decision.
+	kept struct{ of, record *write }
 }
 
-// step tries one write, and says whether it was acknowledged. Losing a race is no error.
-func (w *writer) step(ctx context.Context) (bool, error) {
-	// A reconcile often writes one object several times in a row, without reading it again.
-	if w.random.IntN(3) == 0 {
+// run follows one habit after another until the race is over.
+func (w *writer) run() {
+	for w.ctx.Err() == nil && !w.race.over() {
 		w.at = w.random.IntN(len(mixes))
 		// Otherwise the copy is as old as this writer's last visit, like one from a lagging cache.
-		if w.random.IntN(3) == 0 {
-			delete(w.copies, objectName(w.at))
+		if w.held[w.at] == nil || w.oneIn(2) {
+			w.held[w.at] = w.read()
+		}
+		if held := w.held[w.at]; held != nil {
+			w.held[w.at] = pick(w, habits)(w, held)
 		}
 	}
-	name := objectName(w.at)
-	before := len(w.writes)
-	var err error
-	if w.random.IntN(150) == 0 {
-		err = w.recreate(ctx, name)
-	} else {
-		err = w.change(ctx, name)
-	}
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
-		delete(w.copies, name)
-		err = nil
-	}
-	return len(w.writes) > before, err
 }
 
-func (w *writer) change(ctx context.Context, name string) (err error) {
-	if w.copies[name] == nil {
-		if w.copies[name], err = w.api.Get().AbsPath(w.collection, name).DoRaw(ctx); err != nil {
+// read gets the current object, and creates it if it is gone. It returns nil only if the race has failed.
+func (w *writer) read() *workingCopy {
+	var current object
+	err := rig.Until(w.ctx, func(ctx context.Context) error {
+		got, err := w.api.get(ctx, objectName(w.at))
+		if err == nil && got.code == http.StatusNotFound {
+			got, err = w.api.create(ctx, objectName(w.at))
+		}
+		if err != nil {
 			return err
 		}
-	}
-	var ours object
-	if err := json.Unmarshal(w.copies[name], &ours); err != nil {
+		if got.code != http.StatusOK && got.code != http.StatusCreated {
+			return fmt.Errorf("%d %s", got.code, got.body)
+		}
+		current, err = decode(got.body)
 		return err
-	}
-	read := ours.fields()
-	field, subresource := w.edit(&ours)
-	answer, err := w.send(ctx, w.api.Put().AbsPath(w.collection, name, subresource), &ours)
-	if err != nil {
-		return err
-	}
-	w.writes = append(w.writes, write{w.name, field, read[field], ours.fields()[field], ours.version(), answer.version()})
-
-	switch w.random.IntN(6) {
-	case 0: // Its cache has not seen the write yet.
-	case 1, 2: // It takes the whole answer.
-		w.copies[name], err = json.Marshal(answer)
-	default: // It takes only the resourceVersion.
-		ours.ResourceVersion = answer.ResourceVersion
-		w.copies[name], err = json.Marshal(&ours)
-	}
-	return err
-}
-
-// edit changes one field, and names it and the subresource that writes it.
-func (w *writer) edit(o *object) (field, subresource string) {
-	w.serial++
-	value := strconv.Itoa(w.serial)
-	mix := mixes[w.at]
-	switch choice := mix[w.random.IntN(len(mix))]; {
-	case choice == setLabel:
-		metav1.SetMetaDataLabel(&o.ObjectMeta, w.name, value)
-		return "label " + w.name, ""
-	case choice == setSpec:
-		o.Spec[w.name] = value
-		return "spec " + w.name, ""
-	case choice == increment:
-		o.Status.Counter++
-		return counterField, "status"
-	case choice == useLock && o.Status.Lock == "":
-		o.Status.Lock = w.name
-		return lockField, "status"
-	case choice == useLock && o.Status.Lock == w.name:
-		o.Status.Lock = ""
-		return lockField, "status"
-	}
-	if i := slices.IndexFunc(o.Status.Conditions, func(c condition) bool { return c.Type == w.name }); i >= 0 {
-		o.Status.Conditions[i].Message = value
-	} else {
-		o.Status.Conditions = append(o.Status.Conditions, condition{w.name, value})
-	}
-	return "condition " + w.name, "status"
-}
-
-func (w *writer) recreate(ctx context.Context, name string) error {
-	if err := w.api.Delete().AbsPath(w.collection, name).Do(ctx).Error(); err != nil {
-		return err
-	}
-	return w.create(ctx, name)
-}
-
-func (w *writer) create(ctx context.Context, name string) error {
-	_, err := w.send(ctx, w.api.Post().AbsPath(w.collection), &object{
-		TypeMeta:   metav1.TypeMeta{APIVersion: group + "/v1", Kind: kind},
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       map[string]string{},
 	})
-	return err
-}
-
-func (w *writer) send(ctx context.Context, request *rest.Request, o *object) (*object, error) {
-	body, err := json.Marshal(o)
 	if err != nil {
-		return nil, err
+		w.race.fail(fmt.Errorf("%s reading %s: %w", w.name, objectName(w.at), err))
+		return nil
 	}
-	result := request.SetHeader("Content-Type", "application/json").Body(body).Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, fmt.Errorf("%s writing %s: %w", w.name, o.Name, err)
-	}
-	var answer object
-	body, _ = result.Raw()
-	return &answer, json.Unmarshal(body, &answer)
+	return copyOf(current)
 }
 
-func objectName(i int) string { return fmt.Sprint("tally-", i) }
+// send makes one attempt at a write, and notes it for the checker.
+func (w *writer) send(write *write) *attempt {
+	if w.rival != nil {
+		w.interfere()
+	}
+	name := objectName(w.at)
+	a := &attempt{write: write, id: fmt.Sprint(w.race.attempts.Add(1)), writer: w.name, caller: w.api.caller, kills: w.race.kills.Load()}
+	if got, err := w.api.write(w.ctx, name, a); err == nil {
+		a.code, a.outcome = got.code, got.outcome
+		if a.acknowledged() {
+			a.answerBody, err = decode(got.body)
+			if err != nil {
+				w.race.fail(fmt.Errorf("the answer to %s: %w", a, err))
+				a.code = 0
+			}
+		}
+	}
+	switch {
+	case a.acknowledged():
+		if a.answerBody != nil {
+			a.answer = a.answerBody.version()
+		}
+		w.last[w.at] = write
+		w.race.acknowledge()
+	case a.inDoubt():
+		// The read returns once restatus is back, so that the habit goes on with the new process.
+		w.read()
+	default:
+		a.current = w.race.recorder.current(name)
+	}
+	w.note(a)
+	return a
+}
+
+// note keeps an attempt without its bodies.
+func (w *writer) note(a *attempt) {
+	if w.kept.of != a.write {
+		record := *a.write
+		record.from, record.body = nil, nil
+		w.kept.of, w.kept.record = a.write, &record
+	}
+	noted := *a
+	noted.write, noted.answerBody = w.kept.record, nil
+	w.attempts = append(w.attempts, &noted)
+}
+
+// newValue is a value that this writer has never written.
+func (w *writer) newValue() string {
+	w.serial++
+	return strconv.Itoa(100 + w.serial)
+}
+
+func (w *writer) oneIn(n int) bool { return w.random.IntN(n) == 0 }
+
+func pick[T any](w *writer, from []T) T { return from[w.random.IntN(len(from))] }

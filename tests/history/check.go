@@ -1,0 +1,102 @@
+package history
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// history is all that a race leaves: what the writers were told, and what the server accepted under each name.
+type history struct {
+	attempts []*attempt
+	commits  map[string][]commit
+}
+
+// checker replays the commits of one object after another.
+type checker struct {
+	found Violations
+	// unstored has the attempts, by ID, for which no commit has been seen yet.
+	unstored map[string]*attempt
+	// effective has the writes that changed something.
+	effective map[*write]bool
+
+	// steps has the object's commits so far. The last is the one being checked.
+	steps []step
+	// changedBy has the attempt that last changed each field of the object.
+	changedBy map[field]*attempt
+}
+
+// step is a commit with its cause.
+type step struct {
+	*attempt
+	before, after *version
+}
+
+func (h history) check() Violations {
+	c := &checker{found: Violations{}, unstored: map[string]*attempt{}, effective: map[*write]bool{}}
+	for _, a := range h.attempts {
+		c.unstored[a.id] = a
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.commits)) {
+		c.replay(h.commits[name])
+	}
+	for _, a := range h.attempts {
+		if c.unstored[a.id] != nil {
+			c.checkUnstored(a)
+		}
+	}
+	return c.found
+}
+
+func (c *checker) replay(commits []commit) {
+	var before *version
+	for _, commit := range commits {
+		switch a := c.unstored[commit.attempt]; {
+		case commit.created:
+			c.steps, c.changedBy = nil, map[field]*attempt{}
+		case a == nil:
+			c.found[Answer] = append(c.found[Answer], fmt.Sprintf("no attempt is left to explain a commit by %q", commit.attempt))
+		default:
+			delete(c.unstored, a.id)
+			s := step{a, before, commit.stored}
+			c.steps = append(c.steps, s)
+			c.checkStored(s, commit.gone())
+			c.checkAnswer(s)
+		}
+		before = commit.stored
+	}
+}
+
+// checkUnstored judges an attempt that the server never accepted.
+func (c *checker) checkUnstored(a *attempt) {
+	var class Class
+	switch {
+	case a.inDoubt() || a.code == http.StatusNotFound && a.current == nil:
+		return
+	case a.code != http.StatusConflict && a.code != http.StatusNotFound:
+		class = Answer
+	// Versions never come back, so a copy that was current after the refusal was current all along.
+	case a.current != nil && a.current.resourceVersion == a.sent.resourceVersion && maps.Equal(a.current.fields, a.known):
+		class = Refusal
+	default:
+		return
+	}
+	c.found[class] = append(c.found[class], "nothing was stored for "+a.String())
+}
+
+// report notes a fault in the current step, with the commits since the version that its writer sent.
+func (c *checker) report(class Class, format string, args ...any) {
+	const longest = 12
+	lines := []string{fmt.Sprintf(format, args...)}
+	sent := c.steps[len(c.steps)-1].sent.resourceVersion
+	first := len(c.steps) - 1
+	for first > max(0, len(c.steps)-longest) && c.steps[first].before.resourceVersion != sent {
+		first--
+	}
+	for _, s := range c.steps[first:] {
+		lines = append(lines, fmt.Sprintf("    on %s, %s", s.before.resourceVersion, s.attempt))
+	}
+	c.found[class] = append(c.found[class], strings.Join(lines, "\n"))
+}

@@ -1,0 +1,176 @@
+package history
+
+import (
+	"maps"
+	"net/http"
+)
+
+// habit is a few requests that some real controller makes in a row. Each one is correct against a plain
+// API server. It starts from a copy, and returns the copy to start from next time, or nil to read afresh.
+type habit func(w *writer, held *workingCopy) *workingCopy
+
+var habits = []habit{
+	writeOnce,
+	writeOnFromEachAnswer,
+	writeOnFromEachAnswer,
+	writeTwiceFromOneAnswer,
+	applyAnEarlierDecisionToTheAnswer,
+	putASavedStatusBack,
+	copyOnlyTheVersion,
+	copyOnlyTheVersion,
+	resendTheSameBody,
+	writeFromTheOldestCopy,
+	restateOwnField,
+	deleteOnTheAnswer,
+	deleteOnTheAnswer,
+	consumeRunNow,
+}
+
+func writeOnce(w *writer, held *workingCopy) *workingCopy {
+	written := w.send(w.anyWrite(held))
+	switch {
+	case !written.acknowledged():
+		return nil
+	case w.oneIn(2):
+		// Its cache has not seen the write yet.
+		return held
+	}
+	return written.withAnswer()
+}
+
+func writeOnFromEachAnswer(w *writer, held *workingCopy) *workingCopy {
+	for range 3 {
+		written := w.send(w.anyWrite(held))
+		if !written.acknowledged() {
+			return nil
+		}
+		held = written.withAnswer()
+	}
+	return held
+}
+
+func writeTwiceFromOneAnswer(w *writer, held *workingCopy) *workingCopy {
+	if first := w.send(w.anyWrite(held)); first.acknowledged() {
+		w.send(w.anyWrite(first.withAnswer()))
+		w.send(w.anyWrite(first.withAnswer()))
+	}
+	return nil
+}
+
+func applyAnEarlierDecisionToTheAnswer(w *writer, held *workingCopy) *workingCopy {
+	decided := w.decide(held.known, false)
+	if first := w.send(held.put(true, w.decide(held.known, true))); first.acknowledged() {
+		w.send(w.putOrPatch(first.withAnswer(), false, decided))
+	}
+	return nil
+}
+
+// An update ignores the status that it carries, and its answer has the stored one. So controllers save theirs.
+func putASavedStatusBack(w *writer, held *workingCopy) *workingCopy {
+	decided := w.decide(held.known, true)
+	saved := held.changed(decided)["status"]
+	restore := func(body object) { body["status"] = saved }
+	if first := w.send(held.edited(restore).put(false, w.decide(held.known, false))); first.acknowledged() {
+		w.send(first.withAnswer().edited(restore).put(true, decided))
+	}
+	return nil
+}
+
+// After a 409 this writer resends, and then goes on from the copy that it has.
+func copyOnlyTheVersion(w *writer, held *workingCopy) *workingCopy {
+	for _, status := range []bool{!w.oneIn(4), w.oneIn(2), false} {
+		from := held
+		if !status && w.oneIn(8) {
+			// Some client libraries send null for a label that they have unset.
+			from = held.edited(func(body object) { body.mapAt(paths[inLabels]...)["unset"] = nil })
+		}
+		next := w.putOrPatch(from, status, w.decide(held.known, status))
+		written := w.send(next)
+		if written.code == http.StatusConflict {
+			written = w.send(next)
+		}
+		if written.acknowledged() {
+			held = written.withVersionOnly()
+		}
+	}
+	return nil
+}
+
+// The resourceVersion in the body is what makes it safe to repeat a request, whatever became of it.
+func resendTheSameBody(w *writer, held *workingCopy) *workingCopy {
+	same := w.anyWrite(held)
+	w.send(same)
+	w.send(same)
+	return nil
+}
+
+func writeFromTheOldestCopy(w *writer, held *workingCopy) *workingCopy {
+	if oldest := w.oldest[w.at]; oldest == nil || oldest.body.meta().GetUID() != held.body.meta().GetUID() && w.oneIn(2) {
+		w.oldest[w.at] = held
+	}
+	w.send(w.anyWrite(w.oldest[w.at]))
+	return held
+}
+
+// The writer changes a field, and then wants the old value again, which its stale copy still has.
+func restateOwnField(w *writer, held *workingCopy) *workingCopy {
+	own := field{pick(w, []place{inConditions, inStatus, inLabels, inSpec}), w.name}
+	if !w.send(held.put(own.ofStatus(), fields{own: w.newValue()})).acknowledged() {
+		return nil
+	}
+	if w.oneIn(2) {
+		// Another write comes between, and the writer goes on from its answer.
+		if between := w.send(w.anyWrite(held)); between.acknowledged() {
+			held = between.withAnswer()
+		}
+	}
+	switch w.random.IntN(3) {
+	case 0:
+		w.send(held.put(own.ofStatus(), nil))
+	case 1:
+		w.send(held.put(own.ofStatus(), w.decide(held.known, own.ofStatus())))
+	default:
+		if own.place.isList() {
+			w.send(held.patch(true, w.decide(held.known, true)))
+		} else {
+			w.send(held.patch(own.ofStatus(), fields{own: held.known[own]}))
+		}
+	}
+	return nil
+}
+
+func deleteOnTheAnswer(w *writer, held *workingCopy) *workingCopy {
+	if !w.mayDelete(held) {
+		return held
+	}
+	if first := w.send(held.put(true, w.decide(held.known, true))); first.acknowledged() {
+		w.send(first.withAnswer().delete())
+	}
+	return nil
+}
+
+// Removing the annotation from a fresh copy looks just like a stale copy that never had it.
+func consumeRunNow(w *writer, held *workingCopy) *workingCopy {
+	w.send(held.put(true, w.decide(held.known, true)))
+	if fresh := w.read(); fresh != nil && fresh.known[runNow] != "" {
+		w.send(fresh.put(false, fields{runNow: ""}))
+	}
+	return nil
+}
+
+// anyWrite decides on one change, or sometimes two, and puts them in a request.
+func (w *writer) anyWrite(held *workingCopy) *write {
+	status := !w.oneIn(3)
+	changes := w.decide(held.known, status)
+	if w.oneIn(5) {
+		maps.Copy(changes, w.decide(held.known, status))
+	}
+	return w.putOrPatch(held, status, changes)
+}
+
+func (w *writer) putOrPatch(held *workingCopy, status bool, changes fields) *write {
+	if w.oneIn(4) {
+		return held.patch(status, changes)
+	}
+	return held.put(status, changes)
+}
