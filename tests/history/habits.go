@@ -26,6 +26,9 @@ var habits = []habit{
 	consumeRunNow,
 }
 
+// forgetfulOdds makes a kill more likely where restatus is safe only if it knows of the writer's last write.
+const forgetfulOdds = 30
+
 func writeOnce(w *writer, held *workingCopy) *workingCopy {
 	written := w.send(w.anyWrite(held))
 	switch {
@@ -100,6 +103,7 @@ func copyOnlyTheVersion(w *writer, held *workingCopy) *workingCopy {
 func resendTheSameBody(w *writer, held *workingCopy) *workingCopy {
 	same := w.anyWrite(held)
 	w.send(same)
+	w.maybeKill(forgetfulOdds)
 	w.send(same)
 	return nil
 }
@@ -114,11 +118,16 @@ func writeFromTheOldestCopy(w *writer, held *workingCopy) *workingCopy {
 
 // The writer changes a field, and then wants the old value again, which its stale copy still has.
 func restateOwnField(w *writer, held *workingCopy) *workingCopy {
-	own := field{pick(w, []place{inConditions, inStatus, inLabels, inSpec}), w.name}
-	if !w.send(held.put(own.ofStatus(), fields{own: w.newValue()})).acknowledged() {
+	own, value := field{pick(w, []place{inConditions, inConditions, inStatus, inLabels, inSpec}), w.name}, w.newValue()
+	// A removal leaves no trace in managedFields.
+	if held.known[own] != "" && w.oneIn(2) {
+		value = ""
+	}
+	if !w.send(held.put(own.ofStatus(), fields{own: value})).acknowledged() {
 		return nil
 	}
-	if w.oneIn(2) {
+	w.maybeKill(forgetfulOdds)
+	if w.oneIn(3) {
 		// Another write comes between, and the writer goes on from its answer.
 		if between := w.send(w.anyWrite(held)); between.acknowledged() {
 			held = between.withAnswer()

@@ -108,7 +108,7 @@ func (s setting) required() []Event {
 }
 
 // wantNothingLost races under each setting, and again for as long as a required event has not happened.
-func wantNothingLost(t *testing.T, writes, killEvery int64) {
+func wantNothingLost(t *testing.T, writes int64, killEvery int) {
 	for _, s := range settings {
 		t.Run(s.String(), func(t *testing.T) {
 			missing := s.required()
@@ -148,7 +148,7 @@ func TestTheWritersLoseNothingWithNoProxy(t *testing.T) {
 	wantClean(t, found)
 }
 
-func TestNoWriteIsLost(t *testing.T) { wantNothingLost(t, 600, 100) }
+func TestNoWriteIsLost(t *testing.T) { wantNothingLost(t, 500, 150) }
 
 func TestTheCheckerCatchesOverwriteLosingIncrementsLocksAndEdits(t *testing.T) {
 	wantCaught(t, Options{Args: []string{"--strategy", "overwrite"}}, Counter, Lock, Edit)

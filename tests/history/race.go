@@ -33,8 +33,8 @@ type Options struct {
 	NoProxy bool
 	// Args has restatus's flags.
 	Args []string
-	// KillEvery is the mean number of acknowledged writes between two kills of restatus.
-	KillEvery int64
+	// KillEvery is the mean number of writes through restatus between two kills. Some habits add more kills.
+	KillEvery int
 	// StandIn, if set, goes between the writers and restatus.
 	StandIn transport.WrapperFunc
 }
@@ -44,18 +44,10 @@ type race struct {
 	Options
 	recorder                      *recorder
 	attempts, acknowledged, kills atomic.Int64
-	// progress has a signal waiting whenever acknowledged has grown.
-	progress chan struct{}
+	// victim is nil if there is no proxy.
+	victim *victim
 	// fail ends the race without a result.
 	fail context.CancelCauseFunc
-}
-
-func (r *race) acknowledge() {
-	r.acknowledged.Add(1)
-	select {
-	case r.progress <- struct{}{}:
-	default:
-	}
 }
 
 func (r *race) over() bool { return r.acknowledged.Load() >= r.Writes }
@@ -64,7 +56,7 @@ func (r *race) over() bool { return r.acknowledged.Load() >= r.Writes }
 func Race(ctx context.Context, cluster *rig.Cluster, options Options) (Violations, Counts, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	r := &race{Options: options, recorder: newRecorder(fail), progress: make(chan struct{}, 1), fail: fail}
+	r := &race{Options: options, recorder: newRecorder(fail), fail: fail}
 
 	namespace, err := cluster.Client.CoreV1().Namespaces().Create(ctx,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "history-"}}, metav1.CreateOptions{})
@@ -74,30 +66,16 @@ func Race(ctx context.Context, cluster *rig.Cluster, options Options) (Violation
 	direct := cluster.Admin()
 	direct.Wrap(r.recorder.wrap)
 	proxied := direct
-	var killing sync.WaitGroup
 	if !options.NoProxy {
-		tap, err := startTap(cluster, r.recorder)
-		if err != nil {
+		if r.victim, err = startVictim(ctx, cluster, r.recorder, options.Args); err != nil {
 			return nil, nil, err
 		}
-		defer tap.close()
-		proxy, err := rig.StartProxy(ctx, rig.ProxyOptions{Upstream: tap.config, Args: options.Args})
-		if err != nil {
-			return nil, nil, err
-		}
-		defer func() {
-			// A restart that failed leaves no process.
-			if proxy.Process != nil {
-				proxy.Kill()
-			}
-		}()
-		proxied = proxy.Config()
+		defer r.victim.stop()
+		proxied = r.victim.proxy.Config()
 		proxied.Wrap(options.StandIn)
-		killing.Go(func() { r.keepKilling(ctx, proxy, tap) })
 	}
 
 	attempts := r.runWriters(ctx, namespace.Name, proxied, direct)
-	killing.Wait()
 	if err := context.Cause(ctx); err != nil {
 		return nil, nil, err
 	}

@@ -58,6 +58,9 @@ func (w *writer) read() *workingCopy {
 			got, err = w.api.create(ctx, objectName(w.at))
 		}
 		if err != nil {
+			if crash := w.race.victim.crash(); crash != nil {
+				w.race.fail(crash)
+			}
 			return err
 		}
 		if got.code != http.StatusOK && got.code != http.StatusCreated {
@@ -77,6 +80,7 @@ func (w *writer) read() *workingCopy {
 func (w *writer) send(write *write) *attempt {
 	if w.rival != nil {
 		w.interfere()
+		w.maybeKill(1)
 	}
 	name := objectName(w.at)
 	a := &attempt{write: write, id: fmt.Sprint(w.race.attempts.Add(1)), writer: w.name, caller: w.api.caller, kills: w.race.kills.Load()}
@@ -96,7 +100,7 @@ func (w *writer) send(write *write) *attempt {
 			a.answer = a.answerBody.version()
 		}
 		w.last[w.at] = write
-		w.race.acknowledge()
+		w.race.acknowledged.Add(1)
 	case a.inDoubt():
 		// The read returns once restatus is back, so that the habit goes on with the new process.
 		w.read()
