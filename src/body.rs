@@ -7,12 +7,16 @@ use std::{
 };
 
 use bytes::Bytes;
+use http::{HeaderMap, HeaderName};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::body::{Body as HttpBody, Frame};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::serve::BoxError;
+use crate::memory;
 
+/// Any error of a body or a connection.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+/// A request's or a response's body, of any origin.
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 
 /// Above the 3 MiB that the API server accepts in a request.
@@ -20,8 +24,7 @@ pub const MAX_HELD: usize = 4 << 20;
 /// Smaller bodies are not counted, so a Lease renewal never competes with large objects.
 /// The limits on streams and rescues bound their sum.
 pub const SMALL: usize = 64 << 10;
-/// In bytes, for the whole process, since the memory limit is the process's.
-static BUDGET: Semaphore = Semaphore::const_new(40 << 20);
+static BUDGET: Semaphore = Semaphore::const_new(memory::BODIES);
 
 pub fn boxed(body: impl HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static) -> Body {
     body.map_err(Into::into).boxed_unsync()
@@ -31,6 +34,14 @@ pub fn full(bytes: impl Into<Bytes>) -> Body {
     boxed(Full::new(bytes.into()))
 }
 
+/// A header's first value; empty if there is none.
+pub fn header(headers: &HeaderMap, name: HeaderName) -> &str {
+    headers
+        .get(name)
+        .map_or("", |value| value.to_str().unwrap_or("\u{fffd}"))
+}
+
+/// A body on its way upstream.
 pub enum Payload {
     /// It can be read, and sent again.
     Whole(Bytes),
@@ -113,6 +124,21 @@ pub fn charged(bytes: Vec<u8>) -> Result<Bytes, Overflow> {
     };
     held.charge_for(held.bytes.capacity(), &BUDGET)?;
     Ok(Bytes::from_owner(held))
+}
+
+/// Counts memory that is held elsewhere against the budget, until the result is dropped.
+pub fn reserve(size: usize) -> Result<Reserved, Overflow> {
+    let mut held = Held {
+        bytes: Vec::new(),
+        charge: None,
+    };
+    held.charge_for(size, &BUDGET)?;
+    Ok(Reserved { _share: held })
+}
+
+/// A share of the budget.
+pub struct Reserved {
+    _share: Held,
 }
 
 /// Bytes that return their share of the budget when the last reader drops them.

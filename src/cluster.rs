@@ -4,7 +4,10 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
-use http::{Request, header::HOST};
+use http::{
+    Request,
+    header::{HOST, USER_AGENT},
+};
 use http_body_util::{BodyExt, Empty, Limited};
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
@@ -89,6 +92,7 @@ pub async fn get(
         tokio::spawn(connection);
         let request = Request::get(path)
             .header(HOST, "localhost")
+            .header(USER_AGENT, concat!("restatus/", env!("CARGO_PKG_VERSION")))
             .body(Empty::<Bytes>::new())?;
         let (head, body) = sender.send_request(request).await?.into_parts();
         let body = Limited::new(body, MAX_PAGE)

@@ -3,7 +3,7 @@
 use std::{future::ready, net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -17,12 +17,16 @@ const MAX_CONNECTIONS: usize = 64;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const TEXT: &str = "text/plain; charset=utf-8";
 
+/// Makes a page for a request with these headers.
+pub type Render = Box<dyn Fn(&HeaderMap) -> String + Send + Sync>;
+
+/// What the admin port serves.
 pub struct Admin {
     pub metrics: Metrics,
     /// Once it fires, `/readyz` fails. The port itself stays open through the drain.
     pub stopping: CancellationToken,
     /// Renders `/conflicts`, where there is such a page.
-    pub conflicts: Option<Box<dyn Fn() -> String + Send + Sync>>,
+    pub conflicts: Option<Render>,
 }
 
 impl Admin {
@@ -57,9 +61,11 @@ impl Admin {
                 "text/plain; version=0.0.4",
                 self.metrics.render(),
             ),
-            ("/conflicts", Some(render)) if is_localhost(peer.ip()) => {
-                respond(StatusCode::OK, "application/json", render())
-            }
+            ("/conflicts", Some(render)) if is_localhost(peer.ip()) => respond(
+                StatusCode::OK,
+                "application/json",
+                render(request.headers()),
+            ),
             ("/conflicts", Some(_)) => respond(
                 StatusCode::FORBIDDEN,
                 TEXT,

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::wire::{
     object::{Encoding, Meta},
-    path::{Kind, Query, Target},
+    path::{Query, Resource, Target},
     selector::Selector,
     watch::Scanner,
 };
@@ -26,10 +26,10 @@ const TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The open watches whose coverage is known.
 #[derive(Default)]
-pub struct CacheWait(Mutex<HashMap<Kind, Vec<Arc<Watch>>>>);
+pub struct CacheWait(Mutex<HashMap<Resource, Vec<Arc<Watch>>>>);
 
 pub struct Watch {
-    kind: Kind,
+    resource: Resource,
     /// Empty for all namespaces.
     namespace: String,
     labels: Selector,
@@ -41,14 +41,14 @@ pub struct Watch {
 impl Watch {
     /// None unless it can be known which objects this request covers.
     pub fn of(target: &Target, query: Query) -> Option<Self> {
-        if !applies_to(&target.kind)
+        if !applies_to(&target.resource)
             || !target.name.is_empty()
             || query.get("shardSelector").is_some()
         {
             return None;
         }
         Some(Self {
-            kind: target.kind.clone(),
+            resource: target.resource.clone(),
             namespace: target.namespace.clone(),
             labels: Selector::labels(&query.get("labelSelector").unwrap_or_default())?,
             fields: Selector::fields(&query.get("fieldSelector").unwrap_or_default())?,
@@ -65,11 +65,10 @@ impl Watch {
 }
 
 /// A Lease renewal must never wait, and nobody reads Events back.
-fn applies_to(kind: &Kind) -> bool {
-    !matches!(
-        (kind.group.as_str(), kind.resource.as_str()),
-        ("coordination.k8s.io", "leases") | ("" | "events.k8s.io", "events")
-    )
+fn applies_to(resource: &Resource) -> bool {
+    let is_event =
+        matches!(resource.group.as_str(), "" | "events.k8s.io") && resource.plural == "events";
+    !resource.is_lease() && !is_event
 }
 
 impl CacheWait {
@@ -77,7 +76,7 @@ impl CacheWait {
         let watch = Arc::new(watch);
         self.0
             .lock()
-            .entry(watch.kind.clone())
+            .entry(watch.resource.clone())
             .or_default()
             .push(watch.clone());
         Tracker {
@@ -87,12 +86,12 @@ impl CacheWait {
         }
     }
 
-    pub fn is_watched(&self, kind: &Kind) -> bool {
-        self.0.lock().contains_key(kind)
+    pub fn is_watched(&self, resource: &Resource) -> bool {
+        self.0.lock().contains_key(resource)
     }
 
     /// Returns once every watch that must show this version of the object has done so, or in doubt.
-    pub async fn wait(&self, kind: &Kind, object: &Meta, after: After) {
+    pub async fn wait(&self, resource: &Resource, object: &Meta, after: After) {
         let Some(version) = object.version() else {
             return;
         };
@@ -100,7 +99,7 @@ impl CacheWait {
         let watches: Vec<_> = self
             .0
             .lock()
-            .get(kind)
+            .get(resource)
             .into_iter()
             .flatten()
             .filter(counts)
@@ -152,11 +151,11 @@ impl Tracker {
 impl Drop for Tracker {
     fn drop(&mut self) {
         self.watch.progress.close();
-        let mut kinds = self.registry.0.lock();
-        if let Some(watches) = kinds.get_mut(&self.watch.kind) {
+        let mut resources = self.registry.0.lock();
+        if let Some(watches) = resources.get_mut(&self.watch.resource) {
             watches.retain(|watch| !Arc::ptr_eq(watch, &self.watch));
             if watches.is_empty() {
-                kinds.remove(&self.watch.kind);
+                resources.remove(&self.watch.resource);
             }
         }
     }

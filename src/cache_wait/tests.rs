@@ -22,7 +22,11 @@ async fn held(registry: &CacheWait, version: u64) -> Duration {
     };
     let started = Instant::now();
     registry
-        .wait(&Target::parse(PODS).unwrap().kind, &pod, After::StatusWrite)
+        .wait(
+            &Target::parse(PODS).unwrap().resource,
+            &pod,
+            After::StatusWrite,
+        )
         .await;
     started.elapsed()
 }

@@ -11,10 +11,10 @@ use crate::inject::pod::text;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The API server's refusal, in its own words.
+/// The API server's error, in its own words.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub(super) struct Refused {
+pub(super) struct ApiError {
     pub code: u16,
     message: String,
 }
@@ -75,7 +75,7 @@ impl Cluster {
         .await;
         match answer.context("the API server did not answer in time")? {
             Ok(object) => Ok(object.into()),
-            Err(kube_client::Error::Api(status)) => Err(Refused {
+            Err(kube_client::Error::Api(status)) => Err(ApiError {
                 code: status.code,
                 message: status.message,
             }

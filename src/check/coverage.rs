@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Verdict, admission,
-    api::{Cluster, Refused},
+    api::{ApiError, Cluster},
     title,
 };
 use crate::inject::{
@@ -22,7 +22,7 @@ pub(super) async fn labelled_namespaces(cluster: &Cluster) -> anyhow::Result<Has
             Err(error)
                 if error
                     .downcast_ref()
-                    .is_some_and(|it: &Refused| it.code == 404) =>
+                    .is_some_and(|it: &ApiError| it.code == 404) =>
             {
                 bail!("there is no namespace {name}")
             }

@@ -9,7 +9,8 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use crate::{
-    merge::{Rule, Rules, Strategy},
+    merge::Strategy,
+    policy::{Policy, Rule, Scopes},
     proxy::{Proxy, Settings},
     serve::{Address, stop_on_signal},
     telemetry::logs::LogArgs,
@@ -22,6 +23,7 @@ Examples:
   KUBECONFIG=./state/kubeconfig ./my-controller
 
   restatus proxy --strategy observe
+  restatus proxy --rescue status,updates --strategy disjoint
   restatus proxy --rule releases.example.com=merge --rule jobs.batch=observe";
 
 /// Serve the proxy, and publish a kubeconfig that leads through it
@@ -62,6 +64,15 @@ pub struct Flags {
     /// Which conflicts to rescue
     #[arg(long, env = "RESTATUS_STRATEGY", default_value = "safe", value_parser = strategy())]
     strategy: Strategy,
+
+    /// Which requests to retry: any of status, updates and patches, separated by commas
+    #[arg(
+        long,
+        env = "RESTATUS_RESCUE",
+        value_name = "SCOPES",
+        default_value = "status"
+    )]
+    rescue: Vec<Scopes>,
 
     /// Another strategy for one resource; may be repeated
     #[arg(
@@ -133,7 +144,13 @@ impl Flags {
                 .or(state_dir.map(PathBuf::from))
                 .context("there is no home folder; give --state-dir")?,
             publish_dir: self.publish_dir,
-            rules: Rules {
+            policy: Policy {
+                rescue: Scopes(
+                    self.rescue
+                        .into_iter()
+                        .flat_map(|scopes| scopes.0)
+                        .collect(),
+                ),
                 strategy: self.strategy,
                 rules: self.rule,
             },

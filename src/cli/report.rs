@@ -7,7 +7,7 @@ use http::{Request, Uri};
 use crate::{
     cluster::{self, ClusterArgs},
     report::Report,
-    telemetry::journal::Page,
+    telemetry::page::Page,
 };
 
 const EXAMPLES: &str = "\

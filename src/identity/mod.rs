@@ -11,10 +11,13 @@ use base64::prelude::*;
 use http::HeaderValue;
 use subtle::ConstantTimeEq;
 
+/// The CA and token by which a controller and this proxy know each other.
 pub struct Identity {
     ca_pem: String,
     token: String,
     tls: Arc<rustls::ServerConfig>,
+    /// An earlier process made it, so a controller may have been running since before this one started.
+    pub is_inherited: bool,
     _folder: state::Lock,
 }
 
@@ -42,7 +45,7 @@ impl Identity {
     }
 }
 
-/// What a caller shows to go upstream with the upstream identity.
+/// What a caller shows to go upstream with the upstream login.
 #[derive(Clone)]
 pub struct Token(String);
 

@@ -40,6 +40,7 @@ pub fn open(folder: &Path) -> anyhow::Result<Identity> {
         )
     })?;
     let path = folder.join(FILE);
+    let is_inherited = path.exists();
     let (stored, tls) = match read(&path)? {
         Some(found) => found,
         None => create(&path)?,
@@ -48,6 +49,7 @@ pub fn open(folder: &Path) -> anyhow::Result<Identity> {
         ca_pem: stored.ca_certificate,
         token: stored.token,
         tls,
+        is_inherited,
         _folder: lock,
     })
 }

@@ -101,7 +101,7 @@ struct Plan<'a> {
     settings: Settings,
     layout: Layout,
     resources: Value,
-    /// The container whose identity and route to the API server the sidecar takes on.
+    /// The container whose service account token and route to the API server the sidecar takes on.
     model: Target<'a>,
     /// The containers to redirect, the model among them.
     targets: Vec<Target<'a>>,

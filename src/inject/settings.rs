@@ -9,7 +9,10 @@ use super::{
     resources::{Quantity, Wishes},
     skip::shorten,
 };
-use crate::merge::{Rule, Strategy};
+use crate::{
+    merge::Strategy,
+    policy::{Rule, Scopes},
+};
 
 pub const DEFAULT_PORT: u16 = 17443;
 const DEFAULT_ADMIN_PORT: u16 = 17080;
@@ -24,6 +27,7 @@ pub(super) struct Redirect {
 pub(super) struct Settings {
     pub strategy: Option<String>,
     pub rules: Vec<String>,
+    pub rescue: Option<Scopes>,
     pub cache_wait: bool,
     /// Empty for all regular containers.
     pub containers: Vec<String>,
@@ -41,6 +45,7 @@ impl Default for Settings {
         Self {
             strategy: None,
             rules: Vec::new(),
+            rescue: None,
             cache_wait: true,
             containers: Vec::new(),
             redirect: None,
@@ -111,6 +116,7 @@ impl Settings {
                     .map(checked::<Rule>)
                     .collect::<Result<_, _>>()?
             }
+            "rescue" => self.rescue = Some(value.parse::<Scopes>()?),
             "cache-wait" => {
                 self.cache_wait = value.parse().or(Err(r#"expected "true" or "false""#))?;
             }

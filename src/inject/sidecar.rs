@@ -127,6 +127,7 @@ impl Plan<'_> {
                 .map(|it| format!("--strategy={it}")),
         );
         args.extend(settings.rules.iter().map(|it| format!("--rule={it}")));
+        args.extend(settings.rescue.iter().map(|it| format!("--rescue={it}")));
         args.extend((!settings.cache_wait).then(|| "--no-cache-wait".into()));
         for (port, file) in settings.proxy_ports().skip(1).zip(&self.model.kubeconfigs) {
             let file = file.original(layout);

@@ -1,12 +1,15 @@
-//! Equality as the merge sees it: null equals absent, numbers go by value, and maps have no order.
+//! Equality as the merge sees it: null equals absent, numbers go by value, timestamps by instant,
+//! and maps have no order.
 
 use std::{
     hash::{BuildHasher, Hash, RandomState},
     sync::LazyLock,
 };
 
+use jiff::Timestamp;
 use serde_json::{Number, Value};
 
+/// Whether two values mean the same.
 pub fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Object(_), Value::Object(_)) => same_but_for(a, b, |_| false),
@@ -14,6 +17,9 @@ pub fn same(a: &Value, b: &Value) -> bool {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
         }
         (Value::Number(a), Value::Number(b)) => Exact::from(a) == Exact::from(b),
+        (Value::String(a), Value::String(b)) => {
+            a == b || instant(a).is_some_and(|a| Some(a) == instant(b))
+        }
         _ => a == b,
     }
 }
@@ -33,6 +39,7 @@ pub fn members<'a>(
     in_a.chain(only_in_b.map(|(name, value)| (name, &Value::Null, value)))
 }
 
+/// The members of a map. Anything else has none.
 pub fn entries(map: &Value) -> impl Iterator<Item = (&str, &Value)> {
     map.as_object()
         .into_iter()
@@ -46,7 +53,7 @@ pub fn fingerprint(value: &Value) -> u64 {
         Value::Null => 0,
         Value::Bool(value) => hash((1, value)),
         Value::Number(value) => hash((2, Exact::from(value))),
-        Value::String(value) => hash((3, value)),
+        Value::String(text) => instant(text).map_or_else(|| hash((3, text)), |at| hash((6, at))),
         Value::Array(items) => items
             .iter()
             .fold(hash(4), |so_far, item| hash((so_far, fingerprint(item)))),
@@ -56,6 +63,36 @@ pub fn fingerprint(value: &Value) -> u64 {
                 so_far.wrapping_add(hash((name, fingerprint(value))))
             }),
     }
+}
+
+/// An RFC 3339 timestamp. Python writes `+00:00` and Node `.000Z` where the server stores `Z`.
+pub fn instant(text: &str) -> Option<Timestamp> {
+    // jiff reads more than RFC 3339, such as a time zone's name in brackets, which is not to be dropped.
+    let has_the_form = matches!(
+        text.as_bytes(),
+        [
+            _,
+            _,
+            _,
+            _,
+            b'-',
+            _,
+            _,
+            b'-',
+            _,
+            _,
+            b'T',
+            _,
+            _,
+            b':',
+            _,
+            _,
+            b':',
+            ..,
+            b'Z' | b'0'..=b'9'
+        ]
+    );
+    has_the_form.then(|| text.parse().ok())?
 }
 
 /// Keyed afresh in each process, so that nobody can prepare two values with one hash.

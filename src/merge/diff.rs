@@ -1,68 +1,27 @@
 //! Where two versions differ, and who made it so. Paths only: values may be secret.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    compare::{entries, members, same},
+    compare::{members, same},
+    comparison::Case,
     keyed::Keyed,
+    managers::{owners, stamped_between},
+    metadata::WRITABLE,
     observations::{condition_type, names_conditions},
+    parts::{Endpoint, is_spec},
+    path::{MAX_NAME, MAX_PATHS, Path, note},
+    sides::Sides,
 };
 
-const MAX_PATHS: usize = 16;
 const MAX_WRITERS: usize = 4;
-const MAX_NAME: usize = 128;
 
-/// A place in an object. It lives on the stack and becomes text only when there is something to tell.
-pub enum Path<'a> {
-    Root(&'a str),
-    Member(&'a Path<'a>, &'a str),
-    Condition(&'a Path<'a>, &'a str),
-    /// The key of any other list is data, and is not shown.
-    Entry(&'a Path<'a>),
-}
-
-impl Path<'_> {
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Root(name) | Self::Member(_, name) => name,
-            Self::Condition(..) | Self::Entry(_) => "",
-        }
-    }
-
-    /// This place in a manager's `fieldsV1`; null if the manager does not own it.
-    fn within<'v>(&self, fields: &'v Value) -> &'v Value {
-        match self {
-            Self::Root(name) => &fields[format!("f:{name}")],
-            Self::Member(parent, name) => &parent.within(fields)[format!("f:{name}")],
-            Self::Condition(parent, name) => {
-                let list = parent.within(fields);
-                // The owner of an atomic list has no entries under it.
-                if entries(list).next().is_none() {
-                    list
-                } else {
-                    &list[format!("k:{}", json!({ "type": name }))]
-                }
-            }
-            Self::Entry(parent) => parent.within(fields),
-        }
-    }
-}
-
-impl fmt::Display for Path<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Root(name) => write!(f, "{name:.MAX_NAME$}"),
-            Self::Member(parent, name) => write!(f, "{parent}.{name:.MAX_NAME$}"),
-            Self::Condition(parent, name) => write!(f, "{parent}[{name:.MAX_NAME$}]"),
-            Self::Entry(parent) => write!(f, "{parent}[]"),
-        }
-    }
-}
+type Visitor<'a> = &'a mut dyn FnMut(&Path);
 
 /// What each side of a conflict changed against base.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Changes {
     pub ours: Vec<String>,
     pub theirs: Vec<String>,
@@ -71,69 +30,59 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn between(base: &Value, ours: &Value, theirs: &Value) -> Self {
+    pub fn of(case: &Case) -> Self {
+        let Sides { base, ours, theirs } = case.objects;
         let mut changes = Self::default();
-        visit_object(base, ours, false, &mut |path| note(&mut changes.ours, path));
-
-        let mut writers: BTreeSet<_> = wrote_since(base, theirs).collect();
-        // Times are in whole seconds, so a quick second write shows only in who owns what changed.
-        let by_ownership = writers.is_empty();
-        visit_object(base, theirs, true, &mut |path| {
-            if by_ownership && changes.theirs.len() < MAX_PATHS {
-                writers.extend(
-                    managers(theirs)
-                        .filter(|entry| !path.within(&entry["fieldsV1"]).is_null())
-                        .map(name),
-                );
-            }
-            note(&mut changes.theirs, path);
-        });
-        changes.writers = writers
-            .into_iter()
-            .take(MAX_WRITERS)
-            .map(|name| format!("{name:.MAX_NAME$}"))
-            .collect();
+        let mut in_ours = |path: &Path| note(&mut changes.ours, path);
+        if case.changes_status() {
+            visit(
+                &Path::Root("status"),
+                &base["status"],
+                &ours["status"],
+                &mut in_ours,
+            );
+        }
+        visit_metadata(&WRITABLE, base, ours, &mut in_ours);
+        if case.endpoint == Endpoint::Object {
+            visit_spec(base, ours, &mut in_ours);
+        }
+        visit_object(base, theirs, &mut |path| note(&mut changes.theirs, path));
+        let names = writers(base, theirs).into_iter().take(MAX_WRITERS);
+        changes.writers = names.map(|name| format!("{name:.MAX_NAME$}")).collect();
         changes
     }
 }
 
-pub fn note(paths: &mut Vec<String>, path: &Path) {
-    if paths.len() < MAX_PATHS {
-        paths.push(path.to_string());
+/// The field managers behind the changes between two stored versions.
+pub fn writers<'a>(before: &Value, after: &'a Value) -> BTreeSet<&'a str> {
+    let mut writers = stamped_between(before, after);
+    // Stamps are in whole seconds, so a quick second write shows only in who owns what changed.
+    if writers.is_empty() {
+        let mut paths = 0;
+        visit_object(before, after, &mut |path| {
+            paths += 1;
+            if paths <= MAX_PATHS {
+                writers.extend(owners(after, path));
+            }
+        });
     }
+    writers
 }
 
-fn managers(object: &Value) -> impl Iterator<Item = &Value> {
-    object["metadata"]["managedFields"]
-        .as_array()
-        .into_iter()
-        .flatten()
-}
-
-fn name(entry: &Value) -> &str {
-    entry["manager"].as_str().unwrap_or_default()
-}
-
-fn wrote_since<'a>(base: &'a Value, theirs: &'a Value) -> impl Iterator<Item = &'a str> {
-    let stamp = |entry: &'a Value| {
-        ["manager", "operation", "subresource", "time"].map(|field| entry[field].as_str())
-    };
-    let before: BTreeSet<_> = managers(base).map(stamp).collect();
-    managers(theirs)
-        .filter(move |entry| !before.contains(&stamp(entry)))
-        .map(name)
-}
-
-/// A status write changes no spec, so ours' is not looked at.
-fn visit_object(before: &Value, after: &Value, with_spec: bool, changed: &mut dyn FnMut(&Path)) {
+fn visit_object(before: &Value, after: &Value, changed: Visitor) {
     visit(
         &Path::Root("status"),
         &before["status"],
         &after["status"],
         changed,
     );
-    let deletion = with_spec.then_some("deletionTimestamp");
-    for field in super::metadata::WRITABLE.into_iter().chain(deletion) {
+    visit_metadata(&WRITABLE, before, after, changed);
+    visit_metadata(&["deletionTimestamp"], before, after, changed);
+    visit_spec(before, after, changed);
+}
+
+fn visit_metadata(fields: &[&str], before: &Value, after: &Value, changed: Visitor) {
+    for field in fields {
         let path = Path::Member(&Path::Root("metadata"), field);
         visit(
             &path,
@@ -142,14 +91,15 @@ fn visit_object(before: &Value, after: &Value, with_spec: bool, changed: &mut dy
             changed,
         );
     }
-    for (name, before, after) in
-        members(before, after).filter(|(name, ..)| with_spec && super::is_spec(name))
-    {
+}
+
+fn visit_spec(before: &Value, after: &Value, changed: Visitor) {
+    for (name, before, after) in members(before, after).filter(|(name, ..)| is_spec(name)) {
         visit(&Path::Root(name), before, after, changed);
     }
 }
 
-fn visit(path: &Path, before: &Value, after: &Value, changed: &mut dyn FnMut(&Path)) {
+fn visit(path: &Path, before: &Value, after: &Value, changed: Visitor) {
     if [before, after]
         .iter()
         .all(|side| side.is_object() || side.is_null())

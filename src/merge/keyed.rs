@@ -5,8 +5,9 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::walk::Sides;
+use super::sides::Sides;
 
+/// A list's entries by key, in their order.
 pub struct Keyed<'a, K>(IndexMap<K, &'a Value>);
 
 impl<'a, K: Hash + Eq> Keyed<'a, K> {
@@ -48,8 +49,8 @@ impl<K> Default for Keyed<'_, K> {
     }
 }
 
-/// Lines up the entries of three lists: theirs' order first, then what only ours has.
-/// Entries that both sides removed are left out. None unless all three are keyed.
+/// Lines up the entries of three lists: theirs' order first, then what only ours has, then what both
+/// removed. None unless all three are keyed.
 pub fn align<'a, K: Hash + Eq>(
     lists: Sides<&'a Value>,
     key: impl Fn(&'a Value) -> Option<K>,
@@ -59,16 +60,34 @@ pub fn align<'a, K: Hash + Eq>(
         Keyed::new(lists.ours, &key)?,
         Keyed::new(lists.theirs, &key)?,
     );
+    let in_neither = |key: &&K| ours.get(key).is_null() && theirs.get(key).is_null();
+    let keys = theirs.pairs(&ours).map(|(key, ..)| key);
+    let entry = |key| Sides {
+        base: base.get(key),
+        ours: ours.get(key),
+        theirs: theirs.get(key),
+    };
     Some(
-        theirs
-            .pairs(&ours)
-            .map(|(key, theirs, ours)| Sides {
-                base: base.get(key),
-                ours,
-                theirs,
-            })
+        keys.chain(base.0.keys().filter(in_neither))
+            .map(entry)
             .collect(),
     )
+}
+
+/// Whether the entries of `list` that `merged` has too stand there in the same order.
+pub fn keeps_order<'a, K: Hash + Eq>(
+    merged: &'a Value,
+    list: &'a Value,
+    key: impl Fn(&'a Value) -> Option<K>,
+) -> bool {
+    Keyed::new(merged, &key)
+        .zip(Keyed::new(list, &key))
+        .is_some_and(|(merged, list)| {
+            list.0
+                .keys()
+                .filter_map(|key| merged.0.get_index_of(key))
+                .is_sorted()
+        })
 }
 
 /// The list of the entries that a merge kept. Null stands for a removed one.

@@ -1,4 +1,4 @@
-//! What `managedFields` shows of the keys of a status's lists.
+//! What `managedFields` shows of the keys of an object's lists.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::compare::{entries, fingerprint};
 
-/// A tree that follows the status. All entries of a list share one node, as they share a schema.
+/// A tree that follows the object. All entries of a list share one node, as they share a schema.
 #[derive(Default)]
 pub struct ListKeys<'a> {
     fields: HashMap<&'a str, ListKeys<'a>>,
@@ -14,7 +14,8 @@ pub struct ListKeys<'a> {
 }
 
 impl<'a> ListKeys<'a> {
-    pub fn of_status(object: &'a Value, api_version: &str) -> Self {
+    /// From all managers that wrote the object in this API version.
+    pub fn of(object: &'a Value, api_version: &str) -> Self {
         let mut keys = Self::default();
         for manager in object["metadata"]["managedFields"]
             .as_array()
@@ -23,7 +24,7 @@ impl<'a> ListKeys<'a> {
         {
             // Another version may shape the same field differently.
             if manager["apiVersion"] == api_version {
-                keys.learn(&manager["fieldsV1"]["f:status"]);
+                keys.learn(&manager["fieldsV1"]);
             }
         }
         keys
@@ -43,6 +44,7 @@ impl<'a> ListKeys<'a> {
         }
     }
 
+    /// What is known of one member.
     pub fn field(&self, name: &str) -> Option<&Self> {
         self.fields.get(name)
     }

@@ -1,57 +1,84 @@
-//! The metadata that a status write carries along: on built-in types, `/status` stores it too.
+//! The merge of the metadata that a client may set. On built-in types `/status` stores it too.
 
 use serde_json::Value;
 
 use super::{
-    Reason, Refusal,
     compare::same,
+    findings::Findings,
     keyed::{align, assemble},
-    walk::Sides,
+    observations::conventional_key,
+    parts::Endpoint,
+    path::{Path, note},
+    sides::Sides,
 };
 
-/// The members that a client may set.
-pub const WRITABLE: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
+/// The members of `metadata` that a client may change.
+pub const WRITABLE: [&str; 5] = [
+    "labels",
+    "annotations",
+    "finalizers",
+    "ownerReferences",
+    "generateName",
+];
 
-/// The members of theirs' metadata to replace, so that it has the caller's changes against base.
-pub fn merge(
-    base: &Value,
-    ours: &Value,
-    theirs: &Value,
-) -> Result<Vec<(&'static str, Value)>, Refusal> {
-    let metadata = Sides { base, ours, theirs }.member("metadata");
-    let mut collisions = Vec::new();
-    let mut changed = Vec::new();
+/// Theirs' metadata with the caller's changes. Each label, annotation, finalizer and owner
+/// reference is a part of its own.
+pub fn merge(objects: Sides<&Value>, endpoint: Endpoint, found: &mut Findings) -> Value {
+    let metadata = objects.member("metadata");
+    let mut merged: serde_json::Map<_, _> = (metadata.theirs.as_object().into_iter().flatten())
+        // The server would store these as sent, and drop the entries of whoever wrote meanwhile.
+        .filter(|(name, _)| *name != "managedFields")
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
     for field in WRITABLE {
-        let sides = metadata.member(field);
-        if !sides.ours_changed() {
-            continue;
-        }
-        let mut collided = false;
-        let mut settle = |entry: Sides<&Value>| {
-            let keep_theirs = entry.ours.is_null() || same(entry.ours, entry.theirs);
-            let winner = entry.uncontested().or(keep_theirs.then_some(entry.theirs));
-            collided |= winner.is_none();
-            winner.cloned().unwrap_or_default()
+        let (path, sides) = (
+            Path::Member(&Path::Root("metadata"), field),
+            metadata.member(field),
+        );
+        let mut part = |path: &Path, sides| part(path, sides, endpoint, found);
+        let value = if let Some(value) = sides.uncontested() {
+            value.clone()
+        } else if matches!(field, "labels" | "annotations") {
+            sides.merge_members(|name, entry| part(&Path::Member(&path, name), entry))
+        } else if let Some(entries) = align(sides, |entry| conventional_key(field, entry)) {
+            assemble(sides, entries.into_iter().map(|entry| part(&path, entry)))
+        } else {
+            // With repeats there are no entries to tell apart.
+            part(&path, sides)
         };
-        let merged = match field {
-            "labels" | "annotations" => sides.merge_members(|_, entry| settle(entry)),
-            _ => match align(sides, |entry| entry.as_str().or(entry["uid"].as_str())) {
-                Some(entries) => assemble(sides, entries.into_iter().map(settle)),
-                // With repeats there are no entries to tell apart.
-                None => settle(sides),
-            },
-        };
-        if collided {
-            collisions.push(format!("metadata.{field}"));
+        if value.is_null() {
+            merged.shift_remove(field);
+        } else {
+            merged.insert(field.into(), value);
         }
-        changed.push((field, merged));
     }
-    if collisions.is_empty() {
-        Ok(changed)
-    } else {
-        Err(Refusal {
-            reason: Reason::Collision,
-            paths: collisions,
+    merged.into()
+}
+
+/// Whether ours lacks a finalizer that base has.
+pub fn removes_finalizer(objects: Sides<&Value>) -> bool {
+    let Sides { base, ours, .. } = objects.map(|object| {
+        let finalizers = object["metadata"]["finalizers"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        finalizers
+            .filter_map(Value::as_str)
+            .collect::<std::collections::HashSet<_>>()
+    });
+    !base.is_subset(&ours)
+}
+
+fn part(path: &Path, sides: Sides<&Value>, endpoint: Endpoint, found: &mut Findings) -> Value {
+    let winner = sides.uncontested().or_else(|| {
+        // Many clients send a status with next to no metadata, which drops nothing on purpose.
+        if endpoint == Endpoint::Status && sides.ours.is_null() {
+            return Some(sides.theirs);
+        }
+        same(sides.ours, sides.theirs).then(|| {
+            note(&mut found.repeats, path);
+            sides.theirs
         })
-    }
+    });
+    found.or_collision(path, winner.cloned())
 }

@@ -4,22 +4,43 @@ use serde_json::Value;
 
 use super::{
     compare::{fingerprint, same, same_but_for},
-    walk::Sides,
+    sides::Sides,
 };
 
 const GATEWAY_REFS: [&str; 2] = ["parentRef", "ancestorRef"];
 
+/// Whether a list of this name holds conditions.
 pub fn names_conditions(name: &str) -> bool {
     ends_with_any_case(name, "conditions")
 }
 
+/// Whether a list of this name holds Gateway API entries.
+pub fn names_gateway_entries(name: &str) -> bool {
+    matches!(name, "parents" | "ancestors")
+}
+
+/// Field names are in camel case, so a word in them may start with either case.
 pub fn ends_with_any_case(name: &str, end: &str) -> bool {
     let start = name.len().checked_sub(end.len());
     start.is_some_and(|start| name.as_bytes()[start..].eq_ignore_ascii_case(end.as_bytes()))
 }
 
+/// The key of a condition.
 pub fn condition_type(condition: &Value) -> Option<&str> {
     condition["type"].as_str()
+}
+
+/// The key of an entry in a list of this name, for the lists that Kubernetes' conventions key.
+pub fn conventional_key(list: &str, entry: &Value) -> Option<u64> {
+    match list {
+        "finalizers" => Some(fingerprint(entry)),
+        "ownerReferences" => entry.get("uid").map(fingerprint),
+        _ if names_gateway_entries(list) => {
+            gateway_key(entry).map(|(_, target)| fingerprint(&entry["controllerName"]) ^ target)
+        }
+        _ if names_conditions(list) => condition_type(entry).map(|_| fingerprint(&entry["type"])),
+        _ => None,
+    }
 }
 
 /// The controller and the ref, with the defaults that the API server would fill in.
@@ -44,21 +65,23 @@ pub fn same_gateway_entry(a: &Value, b: &Value) -> bool {
     same_but_for(a, b, |name| GATEWAY_REFS.contains(&name))
 }
 
+/// Whether two Gateway API entries differ at most in their conditions.
 pub fn same_beside_conditions(a: &Value, b: &Value) -> bool {
     same_but_for(a, b, |name| {
         name == "conditions" || GATEWAY_REFS.contains(&name)
     })
 }
 
-/// The winner of a condition that both sides changed.
-pub fn settle_condition(sides: Sides<&Value>) -> Option<&Value> {
-    let Sides { ours, theirs, .. } = sides;
-    if same_but_for(ours, theirs, |name| {
+/// Whether two conditions say the same, whenever each was stamped.
+pub fn same_condition(a: &Value, b: &Value) -> bool {
+    same_but_for(a, b, |name| {
         name.starts_with("last") && name.ends_with("Time")
-    }) {
-        return Some(theirs);
-    }
-    is_newer(&ours["observedGeneration"], &theirs["observedGeneration"]).then_some(ours)
+    })
+}
+
+/// Whether a condition reports on a newer spec than another.
+pub fn is_newer_condition(a: &Value, b: &Value) -> bool {
+    is_newer(&a["observedGeneration"], &b["observedGeneration"])
 }
 
 /// The winner of an `observedGeneration` that both sides changed.

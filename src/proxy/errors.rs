@@ -1,18 +1,25 @@
 //! The one place where our own failures become responses.
 
-use http::{Response, StatusCode, header::RETRY_AFTER};
+use std::time::Instant;
+
+use http::{HeaderValue, Response, StatusCode, header::RETRY_AFTER};
 
 use crate::{
-    body::Body,
-    serve::{BoxError, status_response},
-    telemetry::describe,
+    body::{Body, BoxError, boxed},
+    rescue::{Reason, Unconfirmed},
+    serve::respond,
+    telemetry::{describe, logs::RateLimit},
     upstream::Failure,
+    wire::status,
 };
 
+/// Why a request has no answer from the API server.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Upstream(#[from] Failure),
+    #[error("this write was retried after a conflict, and it may have been applied")]
+    Retry(#[source] Unconfirmed),
     #[error("cannot read the request's body")]
     Upload(#[source] BoxError),
     #[error("the request has no path; this is not a forward proxy")]
@@ -22,9 +29,23 @@ pub enum Error {
 }
 
 impl Error {
+    /// Logs the cause too.
     pub fn into_response(self, is_watch: bool) -> Response<Body> {
+        static LOG: RateLimit = RateLimit::new();
         let message = format!("restatus: {}", describe(&self));
+        // A failure of the upstream is logged where it is counted.
+        if !matches!(self, Self::Upstream(_) | Self::Retry(Unconfirmed::Lost(_)))
+            && let Some(suppressed) = LOG.admit(Instant::now())
+        {
+            tracing::warn!(error = describe(&self), suppressed, "a request failed");
+        }
         match self {
+            Self::Retry(_) => {
+                let mut response =
+                    status_response(StatusCode::BAD_GATEWAY, "InternalError", &message);
+                set_outcome(&mut response, Some(Reason::Upstream));
+                response
+            }
             Self::Upload(_) | Self::NoPath => {
                 status_response(StatusCode::BAD_REQUEST, "BadRequest", &message)
             }
@@ -49,4 +70,24 @@ impl Error {
             }
         }
     }
+}
+
+/// Says in a header how a conflict ended. `None` stands for rescued.
+pub fn set_outcome(response: &mut Response<Body>, returned: Option<Reason>) {
+    let outcome = returned.map_or("rescued".into(), |reason| {
+        format!("returned; reason={}", <&str>::from(reason))
+    });
+    if let Ok(outcome) = HeaderValue::try_from(outcome) {
+        response.headers_mut().insert("restatus-outcome", outcome);
+    }
+}
+
+/// An error of our own, in the form that Kubernetes clients read.
+fn status_response(code: StatusCode, reason: &str, message: &str) -> Response<Body> {
+    respond(
+        code,
+        "application/json",
+        status::failure(code.as_u16(), reason, message),
+    )
+    .map(boxed)
 }

@@ -6,17 +6,25 @@ mod port;
 mod relay;
 mod stream;
 mod upgrade;
+mod write;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    net::SocketAddr,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
+use http::{HeaderMap, header::HOST};
 use tokio::time::timeout;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     admin::Admin,
     identity::{Identity, publish::Publisher},
-    merge::Rules,
+    policy::Policy,
+    rescue::Start,
     serve::Address,
     telemetry::{
         journal::Journal,
@@ -39,16 +47,17 @@ pub struct Settings {
     pub extra: Vec<(SocketAddr, PathBuf)>,
     pub state_dir: PathBuf,
     pub publish_dir: Option<PathBuf>,
-    pub rules: Rules,
+    pub policy: Policy,
     pub cache_wait: bool,
 }
 
 /// What all ports have in common.
 struct Shared {
     identity: Identity,
+    start: Start,
     publisher: Publisher,
     listeners: Arc<[SocketAddr]>,
-    rules: Rules,
+    policy: Policy,
     cache_wait: bool,
     journal: Arc<Journal>,
     stop: CancellationToken,
@@ -64,7 +73,7 @@ impl Proxy {
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
         let Settings {
             source,
-            rules,
+            policy,
             cache_wait,
             state_dir,
             ..
@@ -93,10 +102,14 @@ impl Proxy {
                 settings.publish_dir.as_deref(),
                 &inputs,
             )?,
+            start: Start {
+                at: Instant::now(),
+                is_restart: identity.is_inherited,
+            },
             identity,
             listeners: listeners.into(),
-            journal: Journal::start(rules.clone()),
-            rules,
+            journal: Journal::start(policy.clone()),
+            policy,
             cache_wait,
             stop: CancellationToken::new(),
             requests: TaskTracker::new(),
@@ -111,8 +124,14 @@ impl Proxy {
         }
 
         let journal = shared.journal.clone();
-        let conflicts =
-            Box::new(move || serde_json::to_string(&journal.page()).unwrap_or_default());
+        let conflicts = Box::new(move |request: &HeaderMap| {
+            // Of all HTTP clients, only the `report` of restatus 0.1 sends nothing but `Host`.
+            let page = match request.keys().all(|name| name == HOST) {
+                true => journal.page().without_disjoint(),
+                false => journal.page(),
+            };
+            serde_json::to_string(&page).unwrap_or_default()
+        });
         Admin {
             metrics,
             stopping: shared.stop.clone(),
@@ -120,7 +139,7 @@ impl Proxy {
         }
         .spawn(admin_listener);
         let proxy = Self(shared);
-        tracing::info!(%listen, %admin, kubeconfig = %proxy.kubeconfig().display(), strategy = %proxy.0.rules.strategy, "listening");
+        tracing::info!(%listen, %admin, kubeconfig = %proxy.kubeconfig().display(), strategy = %proxy.0.policy.strategy, rescue = %proxy.0.policy.rescue, "listening");
         Ok(proxy)
     }
 

@@ -4,13 +4,14 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::{net::TcpListener, time::sleep};
 
-use super::{Shared, relay::Relay};
+use super::{Shared, relay::Relay, write::Writes};
 use crate::{
     identity::publish::Entrance,
     rescue::Rescuer,
     serve::Server,
     telemetry::describe,
     upstream::{Selection, Source, Upstream},
+    write::Sender,
 };
 
 /// An HTTP/1.1 client needs one for each watch.
@@ -40,18 +41,20 @@ impl Port {
     ) -> anyhow::Result<Self> {
         let (upstream, selection) = Upstream::new(source, shared.listeners.clone()).await?;
         let upstream = Arc::new(upstream);
+        let sender = Arc::new(Sender::new(upstream.clone()));
         let relay = Arc::new(Relay {
             token: match &role {
                 Role::Main => shared.identity.token(),
                 Role::Extra(file) => shared.identity.token_for(file),
             },
-            rescuer: Rescuer::new(
-                upstream.clone(),
-                shared.rules.clone(),
-                shared.journal.clone(),
-            ),
+            writes: Writes {
+                rescuer: Arc::new(Rescuer::new(sender.clone(), shared.start)),
+                sender,
+                policy: shared.policy.clone(),
+                journal: shared.journal.clone(),
+                cache_wait: shared.cache_wait.then(Arc::default),
+            },
             upstream,
-            cache_wait: shared.cache_wait.then(Arc::default),
             stop: shared.stop.clone(),
             requests: shared.requests.clone(),
         });
@@ -120,7 +123,7 @@ impl Port {
         let mut reported = None;
         loop {
             sleep(RELOAD).await;
-            self.relay.rescuer.sweep();
+            self.relay.writes.rescuer.sweep();
             let reloaded = self
                 .relay
                 .upstream

@@ -1,6 +1,6 @@
 //! Sorts each request into an upgrade, a stream, a write or the rest, and answers it.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use http::{
     Method, Request, Response, StatusCode,
@@ -8,29 +8,27 @@ use http::{
 };
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{errors::Error, headers, stream::Stream, upgrade};
+use super::{errors::Error, headers, stream::Stream, upgrade, write::Writes};
 use crate::{
-    body::{Body, MAX_HELD, Overflow, Payload, SMALL, boxed},
-    cache_wait::{After, CacheWait, Watch},
+    body::{Body, Overflow, Payload, boxed},
+    cache_wait::Watch,
     identity::Token,
-    merge::Strategy,
-    rescue::{Rescuer, Write},
     telemetry::labels::ResourceLabels,
     upstream::{Head, Upstream},
     wire::{
         object::Encoding,
-        path::{Kind, Query, Target},
+        path::{Query, Target},
     },
+    write::Write,
 };
 
+/// Answers the requests of one port.
 pub struct Relay {
     pub token: Token,
     pub upstream: Arc<Upstream>,
-    pub rescuer: Arc<Rescuer>,
-    pub cache_wait: Option<Arc<CacheWait>>,
+    pub writes: Writes,
     pub stop: CancellationToken,
     pub requests: TaskTracker,
 }
@@ -54,11 +52,12 @@ impl Relay {
                 Some(target) if is_stream => {
                     self.stream(head, body, &target, verb == "watch").await
                 }
+                // An edit through another subresource, such as `scale`, is one of the caller's own writes too.
                 Some(target)
-                    if target.is_object()
-                        && matches!(verb, "create" | "update" | "patch" | "delete") =>
+                    if matches!(verb, "update" | "patch")
+                        || target.is_object() && matches!(verb, "create" | "delete") =>
                 {
-                    Box::pin(self.write(head, body, target, verb)).await
+                    Box::pin(self.writes.handle(Write { head, target, verb }, body)).await
                 }
                 target => self.forward(&head, body, target.as_ref(), verb).await,
             },
@@ -96,12 +95,13 @@ impl Relay {
             _ => Payload::hold(boxed(body)).await.map_err(Error::Upload)?,
         };
         let response = self.upstream.send(head, payload).await?;
-        if let Some(Target { kind, .. }) =
+        if let Some(Target { resource, .. }) =
             target.filter(|_| response.status() == StatusCode::CONFLICT)
         {
-            self.rescuer
-                .journal
-                .add_other(ResourceLabels::of(&kind.group, &kind.resource, true), verb);
+            self.writes.journal.add_other(
+                ResourceLabels::of(&resource.group, &resource.plural, true),
+                verb,
+            );
         }
         Ok(response)
     }
@@ -114,7 +114,10 @@ impl Relay {
         is_watch: bool,
     ) -> Result<Response<Body>, Error> {
         let query = Query(head.path.query().unwrap_or_default());
-        let registry = self.cache_wait(&target.kind).filter(|_| is_watch);
+        let registry = self
+            .writes
+            .cache_wait(&target.resource)
+            .filter(|_| is_watch);
         let watch = registry.and_then(|registry| Some((registry, Watch::of(target, query)?)));
         if watch.is_some() {
             // Newer servers gzip watches, and the scanner reads them as they go by.
@@ -135,76 +138,6 @@ impl Relay {
             .map(|((registry, watch), encoding)| registry.track(watch, encoding));
         Ok(response.map(|body| Body::new(Stream::new(body, is_watch, tracker, self.stop.clone()))))
     }
-
-    async fn write(
-        &self,
-        head: Head,
-        body: Incoming,
-        target: Target,
-        verb: &'static str,
-    ) -> Result<Response<Body>, Error> {
-        let dry_run = Query(head.path.query().unwrap_or_default()).is_dry_run();
-        let cache_wait = self
-            .cache_wait(&target.kind)
-            .filter(|registry| !dry_run && registry.is_watched(&target.kind));
-        let cache_wait = cache_wait.map(|registry| (registry, target.kind.clone()));
-        let strategy = self
-            .rescuer
-            .rules
-            .strategy_for(&target.kind.group, &target.kind.resource);
-
-        let is_status = target.is_status();
-        let may_be_rescued = verb == "update" && is_status && strategy != Strategy::Observe;
-        let turn = if may_be_rescued {
-            wait_for_turn(body.size_hint().lower()).await
-        } else {
-            None
-        };
-        let payload = Payload::hold(boxed(body)).await.map_err(Error::Upload)?;
-        let write = Write {
-            head,
-            target,
-            verb,
-            dry_run,
-            strategy,
-        };
-        let answer = self
-            .rescuer
-            .write(write, payload, cache_wait.is_some())
-            .await?;
-        drop(turn);
-
-        if let Some(((registry, kind), object)) = cache_wait.zip(answer.shows.as_ref()) {
-            let after = match (is_status, answer.missed_own_write) {
-                (false, _) => After::Write,
-                (true, false) => After::StatusWrite,
-                (true, true) => After::StaleRead,
-            };
-            registry.wait(&kind, object, after).await;
-        }
-        Ok(answer.response)
-    }
-
-    /// `observe` holds no answer.
-    fn cache_wait(&self, kind: &Kind) -> Option<&Arc<CacheWait>> {
-        self.cache_wait.as_ref().filter(|_| {
-            self.rescuer.rules.strategy_for(&kind.group, &kind.resource) != Strategy::Observe
-        })
-    }
-}
-
-/// A rescue holds about five copies of its object. Large ones take turns, or together they would
-/// spend the memory budget half-way and none would finish.
-async fn wait_for_turn(size: u64) -> Option<SemaphorePermit<'static>> {
-    static BYTES_AT_ONCE: Semaphore = Semaphore::const_new(6 << 20);
-    const PATIENCE: Duration = Duration::from_secs(10);
-    if size <= SMALL as u64 || size > MAX_HELD as u64 {
-        return None;
-    }
-    tokio::time::timeout(PATIENCE, BYTES_AT_ONCE.acquire_many(size as u32))
-        .await
-        .ok()?
-        .ok()
 }
 
 fn verb(method: &Method, target: Option<&Target>, query: Query) -> &'static str {

@@ -9,7 +9,11 @@ use bytes::Bytes;
 use hyper::body::{Body as HttpBody, Frame};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-use crate::{body::Body, cache_wait::Tracker, serve::BoxError, upstream::Failure};
+use crate::{
+    body::{Body, BoxError},
+    cache_wait::Tracker,
+    upstream::Failure,
+};
 
 pub struct Stream {
     body: Body,

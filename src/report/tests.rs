@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::*;
+use super::Report;
 
 fn report(strategy: &str, writer: &str) -> Report {
     let count = |needs, count| json!({"outcome": "returned", "reason": "observe", "cause": "own_write", "needs": needs, "count": count});
@@ -56,4 +56,24 @@ fn observe_points_out_what_the_cache_wait_would_prevent() {
             .contains("10 came from the controller's own writes")
     );
     assert!(!report("safe", "a").for_pod().contains("cache wait"));
+}
+
+#[test]
+fn explained_updates_suggest_the_scope_and_only_then_a_stronger_strategy() {
+    let count = |needs, count| json!({"outcome": "returned", "reason": "not_enabled", "cause": "spec", "needs": needs, "count": count});
+    let text = |rescue: &[&str]| {
+        let updates = json!({"counts": [count("strict", 1), count("safe", 5), count("disjoint", 2)], "writers": {}});
+        let totals = json!({"group": "x.io", "resource": "things", "counts": [], "writers": {}, "updates": updates, "other_conflicts": {}});
+        let page = json!({"since": "2026-01-01T00:00:00Z", "strategy": "safe", "rules": [], "rescue": rescue, "conflicts": [], "resources": [totals]});
+        Report::new(&serde_json::from_value(page).unwrap()).for_terminal()
+    };
+    let by_default = text(&["status"]);
+    for line in [
+        "Whole-object updates: 0 rescued, 8 returned",
+        "6 of the 8 returned:  restatus.dev/rescue: \"status,updates\"   or   --rescue status,updates\n",
+        "--rescue status,updates --rule things.x.io=disjoint\n",
+    ] {
+        assert!(by_default.contains(line), "{by_default}");
+    }
+    assert!(!text(&["status", "updates"]).contains("--rescue"));
 }

@@ -1,117 +1,150 @@
-use std::io::Read;
+//! Gives a rescue's answer its encoding and its marker, and remembers it for follow-up writes.
+
+use std::time::Instant;
 
 use bytes::Bytes;
 use http::{
-    HeaderValue, Response, StatusCode,
-    header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE},
+    HeaderValue,
+    header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE},
 };
 
-use super::write::text;
+use super::{
+    conflict::Conflict,
+    copies::{Copies, Copy},
+    judge::{Answer, Plan},
+    versions::{Base, Gathered},
+};
 use crate::{
-    body::{Body, MAX_HELD, Overflow, Payload, full},
-    merge::Reason,
-    serve::BoxError,
-    upstream::Failure,
-    wire::object::{Encoding, Meta},
+    body::{full, header},
+    decision::{self, Draft, Source},
+    wire::{
+        json,
+        marker::Marker,
+        object::Encoding,
+        protobuf::{self, Composite},
+    },
+    write::Reply,
 };
 
-const OUTCOME: &str = "restatus-outcome";
-
-/// The response to a write.
-pub struct Answer {
-    pub response: Response<Body>,
-    /// The version of the object that the caller should find in its cache next.
-    pub shows: Option<Meta>,
-    /// It is a 409, because the caller's copy lacked the caller's own last write.
-    pub missed_own_write: bool,
-    /// It was to be read, but the memory budget is spent.
-    pub(super) lacked_memory: bool,
-    /// The body, if it was held and is not compressed.
-    plain: Option<(Encoding, Bytes)>,
-}
-
-impl Answer {
-    pub(super) fn unread(response: Response<Body>) -> Self {
-        Self {
-            response,
-            shows: None,
-            missed_own_write: false,
-            lacked_memory: false,
-            plain: None,
+/// Whether the answer can be given in an encoding that the caller accepts. This must be known before
+/// the retry is sent.
+pub fn is_possible(conflict: &Conflict, gathered: &Gathered, plan: &Plan) -> bool {
+    let lock = &conflict.lock;
+    match (&plan.answer, &gathered.base) {
+        (Answer::CallersBody, _) => lock
+            .encoding
+            .is_allowed_by(header(&conflict.write.head.headers, ACCEPT)),
+        (Answer::Drafted { draft, .. }, Ok(base)) if lock.answer_in == Encoding::Protobuf => {
+            // With no schemas here, a part that both sides changed can only come from the caller's own bytes.
+            let has_bytes = lock.encoding == Encoding::Protobuf
+                || ![draft.spec, draft.status].contains(&Source::Ours);
+            let is_usual =
+                |object: &Bytes| !has_status(&base.json) || protobuf::has_usual_fields(object);
+            has_bytes && base.protobuf.as_ref().is_some_and(is_usual)
         }
-    }
-
-    pub(super) async fn read<F>(
-        response: Response<Body>,
-        hold: impl FnOnce(Body) -> F,
-    ) -> Result<Self, Failure>
-    where
-        F: Future<Output = Result<Payload, BoxError>>,
-    {
-        let (head, body) = response.into_parts();
-        let payload = hold(body)
-            .await
-            .map_err(|error| Failure::Lost(error).noted())?;
-        let readable =
-            Encoding::of(text(&head.headers, CONTENT_TYPE)).zip(payload.whole().ok().cloned());
-        let (shows, plain) = match (readable, text(&head.headers, CONTENT_ENCODING)) {
-            (Some((encoding, bytes)), "" | "identity") => {
-                (encoding.meta(&bytes), Some((encoding, bytes)))
-            }
-            (Some((encoding, bytes)), "gzip") => {
-                (gunzip(&bytes).and_then(|bytes| encoding.meta(&bytes)), None)
-            }
-            _ => (None, None),
-        };
-        Ok(Self {
-            lacked_memory: payload.whole() == Err(Overflow::NoMemory),
-            response: Response::from_parts(head, payload.into_body()),
-            shows,
-            missed_own_write: false,
-            plain,
-        })
-    }
-
-    pub(super) fn status(&self) -> StatusCode {
-        self.response.status()
-    }
-
-    /// Shows the caller no generation above the one it has read. True if that changed anything.
-    pub(super) fn put_back_generation(&mut self, read: i64) -> bool {
-        let is_newer = self
-            .shows
-            .as_ref()
-            .is_some_and(|meta| meta.generation > read);
-        let plain = self.plain.as_ref().filter(|_| is_newer);
-        let Some(rewritten) =
-            plain.and_then(|(encoding, bytes)| encoding.with_generation(bytes, read))
-        else {
-            return false;
-        };
-        self.response
-            .headers_mut()
-            .insert(CONTENT_LENGTH, rewritten.len().into());
-        *self.response.body_mut() = full(rewritten);
-        true
-    }
-
-    /// `None` stands for rescued.
-    pub(super) fn with_outcome(mut self, returned: Option<Reason>) -> Self {
-        let outcome = returned.map_or("rescued".into(), |reason| {
-            format!("returned; reason={}", <&str>::from(reason))
-        });
-        if let Ok(outcome) = HeaderValue::try_from(outcome) {
-            self.response.headers_mut().insert(OUTCOME, outcome);
-        }
-        self
+        _ => true,
     }
 }
 
-fn gunzip(bytes: &[u8]) -> Option<Vec<u8>> {
-    let mut plain = Vec::new();
-    flate2::read::GzDecoder::new(bytes)
-        .take(MAX_HELD as u64)
-        .read_to_end(&mut plain)
-        .ok()?;
-    Some(plain)
+/// Turns the server's reply to a stored retry into the caller's answer. None if that reply cannot be read.
+pub fn give(
+    conflict: &Conflict,
+    gathered: &Gathered,
+    plan: &Plan,
+    mut reply: Reply,
+    copies: &Copies,
+) -> Option<Reply> {
+    let Conflict { write, lock, .. } = conflict;
+    let marker = Marker {
+        token: fastrand::u128(..),
+        resource_version: lock.meta.resource_version.clone(),
+    };
+    let link = marker.self_link(write.object_path());
+    let (stored_in, stored) = reply.plain.take().filter(|_| reply.shows.is_some())?;
+    let (encoding, body) = match &plan.answer {
+        Answer::Servers => return Some(reply),
+        // It is not remembered: its spec may have changes that were never stored.
+        Answer::CallersBody => (
+            lock.encoding,
+            lock.encoding.with_self_link(&lock.body, &link)?.into(),
+        ),
+        &Answer::Drafted {
+            ref draft,
+            skipped_own_write,
+        } => {
+            let base = gathered.base.as_ref().ok()?;
+            let (json, protobuf) = match stored_in {
+                Encoding::Json => (draft.finish(&base.json, &stored, &link).ok()?.json, None),
+                Encoding::Protobuf => {
+                    let expected =
+                        decision::expected(&gathered.theirs.json, &plan.body, lock.form).ok()?;
+                    let (json, protobuf) =
+                        in_protobuf(conflict, base, draft, &expected, &stored, &link)?;
+                    (json, Some(protobuf))
+                }
+            };
+            let (json, protobuf) = (Bytes::from(json), protobuf.map(Bytes::from));
+            let body = protobuf.clone().unwrap_or_else(|| json.clone());
+            if let Some(stored) = reply
+                .shows
+                .as_ref()?
+                .version()
+                .filter(|_| !write.is_dry_run())
+            {
+                copies.add(
+                    lock.key(write, marker.token),
+                    Copy {
+                        json,
+                        protobuf,
+                        stored,
+                        skipped_own_write,
+                    },
+                    Instant::now(),
+                );
+            }
+            (stored_in, body)
+        }
+    };
+    let headers = reply.response.headers_mut();
+    headers.insert(
+        CONTENT_TYPE,
+        HeaderValue::from_static(encoding.media_type()),
+    );
+    headers.insert(CONTENT_LENGTH, body.len().into());
+    *reply.response.body_mut() = full(body);
+    Some(reply)
+}
+
+/// The answer as JSON, to be remembered, and as protobuf, put together from the versions that have each part.
+fn in_protobuf(
+    conflict: &Conflict,
+    base: &Base,
+    draft: &Draft,
+    expected: &[u8],
+    stored: &[u8],
+    link: &str,
+) -> Option<(Vec<u8>, Vec<u8>)> {
+    let expected = json::splice(
+        &json::members(expected)?,
+        [("metadata", protobuf::writable_metadata(stored)?)],
+    )?;
+    let answer = draft.finish(&base.json, &expected, link).ok()?;
+    let read = &base.protobuf.as_ref()?[..];
+    let from = |source| match source {
+        Source::Stored => stored,
+        Source::Base => read,
+        Source::Ours => &conflict.lock.body[..],
+    };
+    let composite = Composite {
+        envelope: stored,
+        metadata: read,
+        edits: &answer.metadata,
+        spec: from(draft.spec),
+        status: has_status(&base.json).then(|| from(draft.status)),
+    };
+    Some((answer.json, composite.encode()?))
+}
+
+fn has_status(object: &[u8]) -> bool {
+    json::members(object).is_some_and(|object| object.contains_key("status"))
 }

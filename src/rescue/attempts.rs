@@ -1,247 +1,240 @@
-//! The rescue of a status PUT that came back 409.
+//! The rescue of a write that came back 409: read, decide, retry, answer.
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use http::{
-    StatusCode,
-    header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER},
+    HeaderValue, StatusCode,
+    header::{CONTENT_TYPE, RETRY_AFTER},
 };
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout_at},
+};
 
 use super::{
-    Answer, RESCUES, Reading, Rescuer, Write,
-    guard::Lag,
-    ledger::GUARD_LIFE,
-    plan::Plan,
-    reads::{JSON, Reader},
+    answer,
+    conflict::{Conflict, Lock},
+    copies::{Copies, Copy},
+    judge::{Plan, judge},
+    own_writes::{OwnWrites, Start},
+    reads::{Reads, own_request},
+    reason::{Declined, Reason},
     record::Record,
-    versions::{Sent, current, read_all},
+    versions::{Gathered, Purpose, current},
 };
 use crate::{
-    body::{Overflow, Payload, charged},
-    merge::{Cause, Reason, Refusal, Strategy, stepped::Step},
-    serve::status_response,
-    telemetry::describe,
+    body::Payload,
+    decision::Form,
+    merge::Cause,
+    upstream::Failure,
+    wire::object::{Encoding, Meta},
+    write::{Hold, Reply, Sender, Write},
 };
 
 const MAX_ATTEMPTS: u32 = 5;
-/// For the reads, and for starting attempts.
+/// For the reads, and for starting attempts. A retry that has left gets as long as the caller waits,
+/// as the caller's own request would have.
 const DEADLINE: Duration = Duration::from_secs(2);
-/// A retry that has left has time of its own, since giving up on it leaves its outcome unknown.
-const RETRY_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Rescues and explanations under way at once, in the whole process. It bounds both memory and the
+/// load on the server.
+static UNDER_WAY: Semaphore = Semaphore::const_new(64);
+
+/// Rescues the conflicts of one upstream.
+pub struct Rescuer {
+    sender: Arc<Sender>,
+    start: Start,
+    copies: Copies,
+}
+
+/// How a rescue ended.
+pub enum Outcome {
+    Rescued(Reply),
+    /// Nothing was stored, and the original 409 goes back.
+    Returned(Declined, Learned),
+    /// The retry may have been stored, so the caller must not be told 409.
+    Unknown(Result<Reply, Unconfirmed>),
+}
+
+/// What a rescue found out that the cache wait can use.
+#[derive(Default)]
+pub struct Learned {
+    /// The newest version that was read.
+    pub latest: Option<Meta>,
+    /// The caller's copy lacked the caller's own last write.
+    pub missed_own_write: bool,
+}
+
+/// Why a retry that was sent has no answer to pass on.
+#[derive(Debug, thiserror::Error)]
+pub enum Unconfirmed {
+    #[error(transparent)]
+    Lost(Failure),
+    #[error("the API server's answer cannot be read")]
+    Unreadable,
+}
 
 enum Retried {
-    Stored(Answer),
+    Stored(Reply),
     Conflict,
-    /// It may have been applied, so the caller must not be told 409.
-    Unknown(Answer),
+    Unknown(Result<Reply, Unconfirmed>),
 }
 
 impl Rescuer {
-    pub(super) async fn conflict(
-        self: &Arc<Self>,
-        write: Write,
-        body: Result<Bytes, Overflow>,
-        lag: Option<Lag>,
-        mut original: Answer,
-    ) -> Answer {
-        let sent = Sent::new(&write, body);
-        if sent
-            .as_ref()
-            .is_ok_and(|sent| sent.meta.resource_version.is_empty())
-        {
-            self.journal.add_other(write.labels(true), write.verb);
-            return original;
-        }
-        let write = Arc::new(write);
-        if write.strategy == Strategy::Observe {
-            self.observe(write, sent);
-            return original.with_outcome(Some(Reason::Observe));
-        }
-        // If the caller leaves, this future is dropped and that reason stands.
-        let mut record = Record::new(self.journal.clone(), write.clone(), Reason::Exhausted);
-        let result = match (sent, lag) {
-            (Err(reason), _) => Err(reason.into()),
-            (_, Some(lag)) if lag.is_suspect => Err(Reason::Collision.into()),
-            (Ok(sent), lag) => {
-                self.rescue(
-                    &write,
-                    &sent,
-                    lag.map(|lag| lag.steps).unwrap_or_default(),
-                    &mut record,
-                )
-                .await
-            }
-        };
-        let answer = match result {
-            Ok(answer) => {
-                record.refusal = (!answer.status().is_success()).then(|| Reason::Upstream.into());
-                answer
-            }
-            Err(refusal) => {
-                record.refusal = Some(refusal);
-                original.shows = record.theirs.take();
-                original.missed_own_write = record.cause == Cause::OwnWrite;
-                original
-            }
-        };
-        answer.with_outcome(record.refusal.as_ref().map(|refusal| refusal.reason))
-    }
-
-    async fn rescue(
-        &self,
-        write: &Write,
-        sent: &Sent,
-        carried: Vec<Step>,
-        record: &mut Record,
-    ) -> Result<Answer, Refusal> {
-        let _permit = RESCUES.try_acquire().map_err(|_| Reason::Overloaded)?;
-        let deadline = Instant::now() + DEADLINE;
-        let reader = Reader::new(&self.upstream, write);
-        let mut read = within(deadline, read_all(&reader, sent, record)).await?;
-        loop {
-            // After the read, so that every own write that theirs has is in it.
-            let history = self.ledger.own_writes.history(write.object_and_caller());
-            let Plan {
-                body,
-                mut steps,
-                generation,
-            } = read.plan(write.strategy, write, sent, history, record)?;
-            if !self.ledger.guards.can_guard(
-                write.object(),
-                sent.meta.version(),
-                std::time::Instant::now(),
-            ) {
-                return Err(Reason::Overloaded.into());
-            }
-            record.attempts += 1;
-            match self.retry(write, body).await? {
-                Retried::Stored(mut answer) => {
-                    steps.extend(carried);
-                    let expires = std::time::Instant::now() + GUARD_LIFE;
-                    self.keep_guarding(
-                        write,
-                        &mut answer,
-                        Lag {
-                            generation,
-                            steps,
-                            expires,
-                            is_suspect: false,
-                            refused: Vec::new(),
-                        },
-                    );
-                    return Ok(answer);
-                }
-                Retried::Unknown(answer) => return Ok(answer),
-                Retried::Conflict if record.attempts == MAX_ATTEMPTS => {
-                    return Err(Reason::Exhausted.into());
-                }
-                Retried::Conflict => {}
-            }
-            let again = async {
-                // Jitter, so that writers that collided do not collide again.
-                sleep(Duration::from_millis(fastrand::u64(
-                    ..=2 << record.attempts,
-                )))
-                .await;
-                current(&reader, &read.theirs.meta, record).await
-            };
-            read.theirs = within(deadline, again).await?;
+    pub fn new(sender: Arc<Sender>, start: Start) -> Self {
+        Self {
+            sender,
+            start,
+            copies: Copies::default(),
         }
     }
 
-    async fn retry(&self, write: &Write, body: Vec<u8>) -> Result<Retried, Reason> {
-        let mut head = write.head.clone();
-        head.headers.insert(CONTENT_TYPE, JSON);
-        head.headers.insert(CONTENT_LENGTH, body.len().into());
-        head.headers.remove(ACCEPT_ENCODING);
-        let unknown = |status, reason, cause: &str| {
-            let message = format!(
-                "restatus retried this status write after a conflict, and it may have been applied: {cause}"
-            );
-            Ok(Retried::Unknown(Answer::unread(status_response(
-                status, reason, &message,
-            ))))
-        };
-        let mut answer = match timeout(
-            RETRY_TIMEOUT,
-            self.send(
-                write,
-                &head,
-                Payload::Whole(charged(body)?),
-                Reading::Always,
-            ),
-        )
-        .await
-        {
-            Ok(Ok(answer)) => answer,
-            Ok(Err(failure)) if failure.may_have_been_applied() => {
-                return unknown(
-                    StatusCode::BAD_GATEWAY,
-                    "InternalError",
-                    &describe(&failure),
-                );
-            }
-            Ok(Err(_)) => return Err(Reason::Upstream),
-            Err(_) => {
-                return unknown(
-                    StatusCode::GATEWAY_TIMEOUT,
-                    "Timeout",
-                    "the API server did not answer in time",
-                );
-            }
-        };
-        match answer.status().as_u16() {
-            200..300 if answer.shows.is_some() => Ok(Retried::Stored(answer)),
-            // Such an answer could not be guarded.
-            200..300 => unknown(
-                StatusCode::BAD_GATEWAY,
-                "InternalError",
-                "the API server's answer cannot be read",
-            ),
-            404 => Err(Reason::Gone),
-            409 => Ok(Retried::Conflict),
-            429 => Err(Reason::Overloaded),
-            300..500 => Err(Reason::Rejected),
-            _ => {
-                // client-go would send the stale request again, and might get a 409 for what was applied.
-                answer.response.headers_mut().remove(RETRY_AFTER);
-                Ok(Retried::Unknown(answer))
-            }
-        }
+    /// The answer that a write was made from, if its marker is valid.
+    pub fn followed_copy(&self, write: &Write, lock: &Lock) -> Option<Copy> {
+        self.copies
+            .find(&lock.follows(write)?, std::time::Instant::now())
     }
 
-    /// Works out in the background what would have helped.
-    fn observe(self: &Arc<Self>, write: Arc<Write>, sent: Result<Sent, Reason>) {
-        let mut record = Record::new(self.journal.clone(), write.clone(), Reason::Observe);
-        let (Ok(sent), Ok(permit)) = (sent, RESCUES.try_acquire()) else {
+    /// Frees what has expired, which a quiet proxy would otherwise keep.
+    pub fn sweep(&self) {
+        self.copies.sweep(std::time::Instant::now());
+    }
+
+    /// Tries to store the caller's change on top of the current version.
+    pub async fn rescue(&self, conflict: &Conflict, record: &mut Record) -> Outcome {
+        let mut learned = Learned::default();
+        let ended = self.attempts(conflict, &mut learned, record).await;
+        ended.unwrap_or_else(|declined| Outcome::Returned(declined, learned))
+    }
+
+    /// Works out in the background what would have rescued a conflict.
+    pub fn explain(self: &Arc<Self>, conflict: Conflict, mut record: Record) {
+        let Ok(permit) = UNDER_WAY.try_acquire() else {
             return;
         };
         // Before the caller hears of the conflict, or its next write would be taken for the cause.
-        let history = self.ledger.own_writes.history(write.object_and_caller());
+        let history = self.sender.history(&conflict.write);
         let rescuer = self.clone();
         tokio::spawn(async move {
-            let reader = Reader::new(&rescuer.upstream, &write);
-            if let Ok(read) = within(
-                Instant::now() + DEADLINE,
-                read_all(&reader, &sent, &mut record),
-            )
-            .await
-            {
-                // Only what it notes in the record is wanted.
-                let _ = read.plan(Strategy::Observe, &write, &sent, history, &mut record);
+            let reads = rescuer.reads(&conflict);
+            let judged = within(Instant::now() + DEADLINE, async {
+                let gathered =
+                    Gathered::read(&reads, &conflict, Purpose::Explain, &mut None).await?;
+                let own_writes =
+                    OwnWrites::new(&conflict, history, &gathered.theirs, rescuer.start);
+                judge(&reads, &conflict, &gathered, own_writes).await
+            });
+            if let Ok(judgement) = judged.await {
+                record.explained(judgement.explanation);
             }
             drop(permit);
         });
+    }
+
+    async fn attempts(
+        &self,
+        conflict: &Conflict,
+        learned: &mut Learned,
+        record: &mut Record,
+    ) -> Result<Outcome, Declined> {
+        let _permit = UNDER_WAY.try_acquire().map_err(|_| Reason::Overloaded)?;
+        let (reads, deadline) = (self.reads(conflict), Instant::now() + DEADLINE);
+        let mut gathered = within(
+            deadline,
+            Gathered::read(&reads, conflict, Purpose::Rescue, &mut learned.latest),
+        )
+        .await?;
+        for attempt in 1..=MAX_ATTEMPTS {
+            if attempt > 1 {
+                let again = async {
+                    // Jitter, so that writers that collided do not collide again.
+                    sleep(Duration::from_millis(fastrand::u64(..=1 << attempt))).await;
+                    current(&reads, &gathered.theirs.meta, &mut learned.latest).await
+                };
+                gathered.theirs = within(deadline, again).await?;
+            }
+            // After the read, so that every own write that theirs has is in it.
+            let history = self.sender.history(&conflict.write);
+            let own_writes = OwnWrites::new(conflict, history, &gathered.theirs, self.start);
+            let judgement =
+                within(deadline, judge(&reads, conflict, &gathered, own_writes)).await?;
+            learned.missed_own_write = judgement.explanation.cause == Cause::OwnWrite;
+            record.explained(judgement.explanation);
+            let plan = judgement.plan?;
+            if !answer::is_possible(conflict, &gathered, &plan) {
+                return Err(Reason::Encoding.into());
+            }
+            record.retried();
+            match self.retry(conflict, &plan).await? {
+                Retried::Stored(reply) => {
+                    let answer = answer::give(conflict, &gathered, &plan, reply, &self.copies);
+                    return Ok(answer.map_or(
+                        Outcome::Unknown(Err(Unconfirmed::Unreadable)),
+                        Outcome::Rescued,
+                    ));
+                }
+                Retried::Unknown(reply) => return Ok(Outcome::Unknown(reply)),
+                Retried::Conflict => {}
+            }
+        }
+        Err(Reason::Exhausted.into())
+    }
+
+    async fn retry(&self, conflict: &Conflict, plan: &Plan) -> Result<Retried, Declined> {
+        let Conflict { write, lock, .. } = conflict;
+        let mut head = own_request(write, &plan.body, lock.answer_in);
+        if lock.form == Form::Object {
+            head.headers.insert(
+                CONTENT_TYPE,
+                HeaderValue::from_static(Encoding::Json.media_type()),
+            );
+        }
+        let mut reply = match self
+            .sender
+            .send(
+                write,
+                &head,
+                Payload::Whole(plan.body.clone()),
+                Hold::Always,
+            )
+            .await
+        {
+            Ok(reply) => reply,
+            Err(failure) if failure.may_have_been_applied() => {
+                return Ok(Retried::Unknown(Err(Unconfirmed::Lost(failure))));
+            }
+            Err(_) => return Err(Reason::Upstream.into()),
+        };
+        match reply.code() {
+            code if code.is_success() => Ok(Retried::Stored(reply)),
+            StatusCode::CONFLICT => Ok(Retried::Conflict),
+            // The caller had the right to send this write, so it is admission that forbids it.
+            code @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(Declined {
+                reason: Reason::Rejected,
+                ..code.into()
+            }),
+            code if code.is_server_error() => {
+                // client-go would send the stale request again, and might get a 409 for what was applied.
+                reply.response.headers_mut().remove(RETRY_AFTER);
+                Ok(Retried::Unknown(Ok(reply)))
+            }
+            code => Err(code.into()),
+        }
+    }
+
+    fn reads<'a>(&'a self, conflict: &'a Conflict) -> Reads<'a> {
+        Reads {
+            upstream: &self.sender.upstream,
+            write: &conflict.write,
+        }
     }
 }
 
 async fn within<T>(
     deadline: Instant,
-    step: impl Future<Output = Result<T, Reason>>,
-) -> Result<T, Reason> {
+    step: impl Future<Output = Result<T, Declined>>,
+) -> Result<T, Declined> {
     timeout_at(deadline, step)
         .await
-        .unwrap_or(Err(Reason::Exhausted))
+        .unwrap_or(Err(Reason::Exhausted.into()))
 }

@@ -3,236 +3,283 @@
 use bytes::Bytes;
 use http::{
     HeaderValue, Method, StatusCode,
-    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE},
+    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, DATE},
 };
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Write;
+use super::reason::{Declined, Reason};
 use crate::{
-    body::{Overflow, Payload, charged},
-    merge::Reason,
-    upstream::{Head, Upstream},
+    body::{Payload, charged, header},
+    upstream::{Failure, Head, Upstream},
     wire::{
         object::{Encoding, Meta},
         protobuf, selector,
     },
+    write::Write,
 };
 
-pub const JSON: HeaderValue = HeaderValue::from_static("application/json");
-const MAX_STEPS_BACK: usize = 8;
+/// How far a rescue follows an object's history, one read for each version.
+pub const MAX_STEPS_BACK: usize = 8;
 
 /// One stored version of the object, as JSON.
+#[derive(Clone)]
 pub struct Version {
     pub meta: Meta,
     pub json: Bytes,
-}
-
-impl Version {
-    fn new(json: Bytes) -> Result<Self, Reason> {
-        Ok(Self {
-            meta: Encoding::Json.meta(&json).ok_or(Reason::Encoding)?,
-            json,
-        })
-    }
+    /// The revision at which it was found, unless it was read as the current one.
+    revision: Option<String>,
+    /// The API server's clock when it was read.
+    pub read_at: Option<Timestamp>,
 }
 
 /// What a read at a past revision finds.
 pub enum Past {
-    Found(Version),
+    Found(Box<Version>),
     /// The object did not exist then.
     Absent,
     Compacted,
 }
 
-/// Why a request brought no object.
-enum Miss {
-    Refused(StatusCode),
-    Failed(Reason),
+/// Reads on behalf of one write.
+pub struct Reads<'a> {
+    pub upstream: &'a Upstream,
+    pub write: &'a Write,
 }
 
-impl From<Miss> for Reason {
-    fn from(miss: Miss) -> Self {
-        match miss {
-            Miss::Failed(reason) => reason,
-            Miss::Refused(status) => match status.as_u16() {
-                401 | 403 => Self::Forbidden,
-                404 => Self::Gone,
-                429 => Self::Overloaded,
-                400..500 => Self::Rejected,
-                _ => Self::Upstream,
-            },
-        }
-    }
+struct Fetched {
+    body: Bytes,
+    at: Option<Timestamp>,
 }
 
-impl From<Overflow> for Reason {
-    fn from(overflow: Overflow) -> Self {
-        match overflow {
-            Overflow::TooLarge => Self::TooLarge,
-            Overflow::NoMemory => Self::Overloaded,
-        }
-    }
-}
-
-pub struct Reader<'a> {
-    upstream: &'a Upstream,
-    write: &'a Write,
-}
-
-impl<'a> Reader<'a> {
-    pub fn new(upstream: &'a Upstream, write: &'a Write) -> Self {
-        Self { upstream, write }
-    }
-
+impl Reads<'_> {
     /// The current version, by whichever right the caller has.
-    pub async fn theirs(&self) -> Result<Version, Reason> {
-        let status_path = self.write.head.path.path().trim_end_matches('/');
-        let object_path = status_path
-            .rsplit_once('/')
-            .map_or(status_path, |(object, _)| object);
-        let mut found = self.get(object_path.into()).await.map(Some);
-        if matches!(found, Err(Miss::Refused(StatusCode::FORBIDDEN))) {
+    pub async fn theirs(&self) -> Result<Version, Declined> {
+        let is_forbidden = |found: &Result<_, Declined>| {
+            found
+                .as_ref()
+                .is_err_and(|declined| declined.code == Some(StatusCode::FORBIDDEN))
+        };
+        let mut found = self
+            .get(self.write.object_path().into(), Encoding::Json)
+            .await
+            .map(Some);
+        if is_forbidden(&found) {
             found = self.list(None).await;
         }
-        if matches!(found, Err(Miss::Refused(StatusCode::FORBIDDEN))) {
-            found = self.get(status_path.into()).await.map(Some);
+        if is_forbidden(&found) && self.write.target.is_status() {
+            found = self
+                .get(self.write.head.path.path().into(), Encoding::Json)
+                .await
+                .map(Some);
         }
-        Version::new(found?.ok_or(Reason::Gone)?)
+        found?.ok_or(Reason::Gone)?.into_version(None)
     }
 
     /// The object as it was at a revision.
-    pub async fn at(&self, revision: &str) -> Result<Past, Reason> {
+    pub async fn at(&self, revision: &str) -> Result<Past, Declined> {
         match self.list(Some(revision)).await {
-            Ok(Some(json)) => Version::new(json).map(Past::Found),
+            Ok(Some(found)) => Ok(Past::Found(found.into_version(Some(revision))?.into())),
             Ok(None) => Ok(Past::Absent),
-            Err(Miss::Refused(StatusCode::GONE)) => Ok(Past::Compacted),
-            Err(miss) => Err(match miss.into() {
-                // This server keeps no history, or cannot list this resource.
-                Reason::Gone | Reason::Rejected => Reason::NoBase,
-                reason => reason,
-            }),
+            Err(declined) if declined.code == Some(StatusCode::GONE) => Ok(Past::Compacted),
+            // This server keeps no history, or cannot list this resource.
+            Err(declined) if matches!(declined.reason, Reason::Gone | Reason::Rejected) => {
+                Err(Declined {
+                    reason: Reason::NoBase,
+                    ..declined
+                })
+            }
+            Err(declined) => Err(declined),
         }
+    }
+
+    /// The version that this one replaced.
+    pub async fn before(&self, version: &Meta) -> Result<Past, Declined> {
+        let revision = version.version().and_then(|version| version.checked_sub(1));
+        self.at(&revision.ok_or(Reason::NoBase)?.to_string()).await
     }
 
     /// The version that the caller read, given what was found at its revision.
     ///
     /// An object that sat unchanged for minutes has a revision that is compacted. That version
     /// itself is still there, at the revision just before the one that replaced it.
-    pub async fn base(&self, exact: Past, ours: &Meta, theirs: &Meta) -> Result<Version, Reason> {
+    pub async fn base(&self, exact: Past, ours: &Meta, theirs: &Meta) -> Result<Version, Declined> {
         let is_compacted = matches!(exact, Past::Compacted);
-        let (mut found, mut after) = (exact, theirs.version());
+        let (mut found, mut after) = (exact, theirs.clone());
         for step in 0..=MAX_STEPS_BACK {
             match found {
                 Past::Found(version) if version.meta.uid != theirs.uid => {
-                    return Err(Reason::Recreated);
+                    return Err(Reason::Recreated.into());
                 }
                 Past::Found(version) if version.meta.resource_version == ours.resource_version => {
-                    return Ok(version);
+                    return Ok(*version);
                 }
-                Past::Found(version) if is_compacted => after = version.meta.version(),
+                Past::Found(version) if is_compacted => after = version.meta,
                 Past::Compacted if step == 0 => {}
                 // It came into being after the version that the caller read.
-                Past::Absent if is_compacted => return Err(Reason::Recreated),
+                Past::Absent if is_compacted => return Err(Reason::Recreated.into()),
                 _ => break,
             }
-            let Some(after) = after.filter(|after| {
-                step < MAX_STEPS_BACK && ours.version().is_some_and(|ours| *after > ours)
-            }) else {
+            if step == MAX_STEPS_BACK
+                || ours.version().is_none()
+                || after.version() <= ours.version()
+            {
                 break;
-            };
-            found = self.at(&(after - 1).to_string()).await?;
+            }
+            found = self.before(&after).await?;
         }
-        Err(Reason::NoBase)
+        Err(Reason::NoBase.into())
     }
 
-    /// What the server would store for this body of the caller's, as JSON. None if it conflicts.
-    pub async fn dry_run(&self, body: Bytes) -> Result<Option<Bytes>, Reason> {
+    /// A past version once more, as protobuf.
+    pub async fn as_protobuf(&self, version: &Version) -> Result<Bytes, Declined> {
+        let list = self
+            .get(
+                self.list_path(version.revision.as_deref()),
+                Encoding::Protobuf,
+            )
+            .await?;
+        Ok(charged(
+            protobuf::only_item(&list.body).ok_or(Reason::Encoding)?,
+        )?)
+    }
+
+    /// What the server would store for the caller's protobuf, as JSON. With no schemas here, a dry
+    /// run is the only way to read it.
+    pub async fn translate(&self, body: &[u8]) -> Result<Bytes, Declined> {
+        let unconditional =
+            charged(protobuf::without_resource_version(body).ok_or(Reason::Encoding)?)?;
         let path = &self.write.head.path;
         let separator = if path.query().is_some() { '&' } else { '?' };
-        match self
-            .fetch(Method::PUT, format!("{path}{separator}dryRun=All"), body)
-            .await
-        {
-            Err(Miss::Refused(StatusCode::CONFLICT)) => Ok(None),
-            stored => Ok(Some(stored?)),
-        }
-    }
-
-    /// With no schemas here, it is the server that turns the caller's protobuf into JSON.
-    pub async fn translate(&self, body: &[u8]) -> Result<Bytes, Reason> {
-        let unconditional = protobuf::without_resource_version(body).ok_or(Reason::Encoding)?;
-        self.dry_run(charged(unconditional)?)
+        let path = format!("{path}{separator}dryRun=All");
+        Ok(self
+            .fetch(Method::PUT, path, unconditional, Encoding::Json)
             .await?
-            .ok_or(Reason::Rejected)
+            .body)
     }
 
-    async fn list(&self, revision: Option<&str>) -> Result<Option<Bytes>, Miss> {
+    /// Whether the resource has a status subresource, so that an update does not write its status.
+    pub async fn has_status_subresource(&self) -> Result<bool, Declined> {
+        #[derive(Deserialize)]
+        struct Discovery {
+            resources: Vec<Named>,
+        }
+        #[derive(Deserialize)]
+        struct Named {
+            name: String,
+        }
+        let target = &self.write.target;
+        let root = if target.resource.group.is_empty() {
+            "api"
+        } else {
+            "apis"
+        };
+        let path = format!("{}/{root}/{}", target.resource.prefix, target.api_version());
+        let found = self.get(path, Encoding::Json).await?;
+        let discovery: Discovery =
+            serde_json::from_slice(&found.body).map_err(|_| Reason::Encoding)?;
+        let name = format!("{}/status", target.resource.plural);
+        Ok(discovery
+            .resources
+            .iter()
+            .any(|resource| resource.name == name))
+    }
+
+    async fn list(&self, revision: Option<&str>) -> Result<Option<Fetched>, Declined> {
         #[derive(Deserialize)]
         struct List<'a> {
             #[serde(borrow)]
             items: Option<Vec<&'a RawValue>>,
         }
+        let Fetched { body, at } = self.get(self.list_path(revision), Encoding::Json).await?;
+        let list: List = serde_json::from_slice(&body).map_err(|_| Reason::Encoding)?;
+        match list.items.unwrap_or_default()[..] {
+            [] => Ok(None),
+            [item] => Ok(Some(Fetched {
+                body: body.slice_ref(item.get().as_bytes()),
+                at,
+            })),
+            // An aggregated server that ignores the selector.
+            _ => Err(Reason::Rejected.into()),
+        }
+    }
+
+    fn list_path(&self, revision: Option<&str>) -> String {
         let target = &self.write.target;
-        let by_name = selector::by_name(&target.name);
-        let exact = revision.into_iter().flat_map(|revision| {
+        let exact = (revision.into_iter()).flat_map(|revision| {
             [
                 ("resourceVersion", revision),
                 ("resourceVersionMatch", "Exact"),
             ]
         });
         let query = form_urlencoded::Serializer::new(String::new())
-            .append_pair("fieldSelector", &by_name)
+            .append_pair("fieldSelector", &selector::by_name(&target.name))
             .extend_pairs(exact)
             .finish();
-        let json = self
-            .get(format!("{}?{query}", target.collection_path))
-            .await?;
-        let list: List =
-            serde_json::from_slice(&json).map_err(|_| Miss::Failed(Reason::Encoding))?;
-        match list.items.unwrap_or_default()[..] {
-            [] => Ok(None),
-            [item] => Ok(Some(json.slice_ref(item.get().as_bytes()))),
-            // An aggregated server that ignores the selector.
-            _ => Err(Miss::Failed(Reason::Rejected)),
-        }
+        format!("{}?{query}", target.collection_path)
     }
 
-    async fn get(&self, path: String) -> Result<Bytes, Miss> {
-        self.fetch(Method::GET, path, Bytes::new()).await
+    async fn get(&self, path: String, accept: Encoding) -> Result<Fetched, Declined> {
+        self.fetch(Method::GET, path, Bytes::new(), accept).await
     }
 
-    async fn fetch(&self, method: Method, path: String, body: Bytes) -> Result<Bytes, Miss> {
-        let path = path
-            .try_into()
-            .map_err(|_| Miss::Failed(Reason::TooLarge))?;
+    async fn fetch(
+        &self,
+        method: Method,
+        path: String,
+        body: Bytes,
+        accept: Encoding,
+    ) -> Result<Fetched, Declined> {
+        let path = path.try_into().map_err(|_| Reason::TooLarge)?;
         let mut head = Head {
             method,
             path,
-            ..self.write.head.clone()
+            ..own_request(self.write, &body, accept)
         };
-        head.headers.insert(ACCEPT, JSON);
-        head.headers.remove(ACCEPT_ENCODING);
-        head.headers.remove(CONTENT_LENGTH);
         if body.is_empty() {
+            head.headers.remove(CONTENT_LENGTH);
             head.headers.remove(CONTENT_TYPE);
-        } else {
-            head.headers.insert(CONTENT_LENGTH, body.len().into());
         }
         let response = self
             .upstream
             .send(&head, Payload::Whole(body))
             .await
-            .map_err(|_| Miss::Failed(Reason::Upstream))?;
+            .map_err(|_| Reason::Upstream)?;
         if response.status() != StatusCode::OK {
-            return Err(Miss::Refused(response.status()));
+            return Err(response.status().into());
         }
-        let payload = Payload::hold(response.into_body())
-            .await
-            .map_err(|_| Miss::Failed(Reason::Upstream))?;
-        payload
-            .whole()
-            .cloned()
-            .map_err(|overflow| Miss::Failed(overflow.into()))
+        let at = DateTimeParser::new()
+            .parse_timestamp(header(response.headers(), DATE))
+            .ok();
+        let payload = Payload::hold(response.into_body()).await.map_err(|error| {
+            Failure::Lost(error).noted();
+            Reason::Upstream
+        })?;
+        Ok(Fetched {
+            body: payload.whole()?.clone(),
+            at,
+        })
+    }
+}
+
+/// The caller's request with a body of ours, asking for an answer that can be read here.
+pub fn own_request(write: &Write, body: &[u8], accept: Encoding) -> Head {
+    let mut head = write.head.clone();
+    head.headers
+        .insert(ACCEPT, HeaderValue::from_static(accept.media_type()));
+    head.headers.insert(CONTENT_LENGTH, body.len().into());
+    head.headers.remove(ACCEPT_ENCODING);
+    head
+}
+
+impl Fetched {
+    fn into_version(self, revision: Option<&str>) -> Result<Version, Declined> {
+        Ok(Version {
+            meta: Encoding::Json.meta(&self.body).ok_or(Reason::Encoding)?,
+            json: self.body,
+            revision: revision.map(String::from),
+            read_at: self.at,
+        })
     }
 }

@@ -1,46 +1,62 @@
-//! What is known of one conflict. It reports itself when dropped, so a cancelled rescue counts too.
+//! Tells the metrics, the log and the journal of one conflict. It does so when it is dropped, so a
+//! cancelled rescue counts too. Nothing is ever read back from it.
 
 use std::{sync::Arc, time::Instant};
 
-use super::Write;
+use super::reason::{Declined, Reason};
 use crate::{
-    merge::{Cause, Changes, Reason, Refusal, Strategy},
+    decision::Explanation,
+    merge::Changes,
+    policy::Scope,
     telemetry::{
-        journal::{Conflict, Journal, Outcome, Verdict},
+        journal::Journal,
+        labels::ResourceLabels,
         logs::RateLimit,
+        page::{Entry, Outcome, Verdict},
     },
-    wire::object::Meta,
+    wire::path::Target,
+    write::Write,
 };
 
+/// What is known of one conflict so far.
 pub struct Record {
     journal: Arc<Journal>,
-    write: Arc<Write>,
+    target: Target,
+    labels: ResourceLabels,
+    scope: Scope,
     started: Instant,
     /// None once it is rescued.
-    pub refusal: Option<Refusal>,
-    pub cause: Cause,
-    pub needs: Option<Strategy>,
-    pub changes: Changes,
-    /// Retries sent.
-    pub attempts: u32,
-    /// The newest version seen.
-    pub theirs: Option<Meta>,
+    declined: Option<Declined>,
+    explanation: Explanation,
+    retries: u32,
 }
 
 impl Record {
-    /// `reason` stands unless something else is found.
-    pub fn new(journal: Arc<Journal>, write: Arc<Write>, reason: Reason) -> Self {
+    /// `declined` stands unless the record is told of another end.
+    pub fn new(journal: Arc<Journal>, write: &Write, scope: Scope, declined: Declined) -> Self {
         Self {
             journal,
-            write,
+            target: write.target.clone(),
+            labels: write.labels(true),
+            scope,
             started: Instant::now(),
-            refusal: Some(reason.into()),
-            cause: Cause::Unknown,
-            needs: None,
-            changes: Changes::default(),
-            attempts: 0,
-            theirs: None,
+            declined: Some(declined),
+            explanation: Explanation::default(),
+            retries: 0,
         }
+    }
+
+    pub(super) fn explained(&mut self, explanation: Explanation) {
+        self.explanation = explanation;
+    }
+
+    pub(super) fn retried(&mut self) {
+        self.retries += 1;
+    }
+
+    /// None stands for rescued.
+    pub fn end(mut self, declined: Option<Declined>) {
+        self.declined = declined;
     }
 
     fn log(&self, verdict: &Verdict) {
@@ -49,38 +65,43 @@ impl Record {
             ours,
             theirs,
             writers,
-        } = &self.changes;
+        } = &self.explanation.changes;
         let (cause, needs) = (
             <&str>::from(verdict.cause),
             verdict.needs.map_or("none", <&str>::from),
         );
-        let Some(refusal) = &self.refusal else {
-            let attempts = self.attempts;
+        let request = match self.scope {
+            Scope::Status => "a status",
+            Scope::Updates => "an update",
+            Scope::Patches => "a patch",
+        };
+        let Some(Declined { paths, code, .. }) = &self.declined else {
             return tracing::debug!(
-                object = self.write.describe(),
+                object = describe(&self.target),
                 cause,
                 needs,
-                attempts,
+                attempts = self.retries,
                 writers = writers.join(","),
-                "rescued a status write"
+                "rescued {request}{}",
+                if self.scope == Scope::Status {
+                    " write"
+                } else {
+                    ""
+                }
             );
         };
         if let Some(suppressed) = RETURNED.admit(Instant::now()) {
             tracing::info!(
-                object = self.write.describe(),
+                object = describe(&self.target),
                 reason = verdict.reason,
+                code = code.map(|code| code.as_u16()),
                 cause,
                 needs,
-                paths = if refusal.paths.is_empty() {
-                    theirs
-                } else {
-                    &refusal.paths
-                }
-                .join(","),
+                paths = if paths.is_empty() { theirs } else { paths }.join(","),
                 our_paths = ours.join(","),
                 writers = writers.join(","),
                 suppressed,
-                "returned a status conflict"
+                "returned {request} conflict"
             );
         }
     }
@@ -88,12 +109,12 @@ impl Record {
 
 impl Drop for Record {
     fn drop(&mut self) {
-        let reason = self.refusal.as_ref().map(|refusal| refusal.reason);
-        // No strategy helps with these, whatever the merge made of the statuses.
-        let is_beyond_strategy = reason.is_some_and(|reason| {
-            use Reason::*;
-            matches!(
-                reason,
+        use Reason::*;
+        let reason = self.declined.as_ref().map(|declined| declined.reason);
+        // No strategy helps with these, whatever the merge made of the versions.
+        let is_beyond_strategy = matches!(
+            reason,
+            Some(
                 Recreated
                     | Gone
                     | Encoding
@@ -103,39 +124,62 @@ impl Drop for Record {
                     | Overloaded
                     | Upstream
             )
-        });
+        );
         let verdict = Verdict {
             outcome: reason.map_or(Outcome::Rescued, |_| Outcome::Returned),
             reason: reason.map_or("none", <&str>::from).into(),
-            cause: self.cause,
-            needs: self.needs.filter(|_| !is_beyond_strategy),
+            cause: self.explanation.cause,
+            needs: self.explanation.needs.filter(|_| !is_beyond_strategy),
         };
-        if reason != Some(Reason::Observe) {
+        if !matches!(reason, Some(Observe | NotEnabled)) {
             metrics::histogram!("restatus_rescue_duration_seconds").record(self.started.elapsed());
         }
-        if self.attempts > 0 {
-            metrics::histogram!("restatus_rescue_attempts").record(self.attempts);
+        if self.retries > 0 {
+            metrics::histogram!("restatus_rescue_attempts").record(self.retries);
         }
         self.log(&verdict);
 
-        let (target, labels) = (&self.write.target, self.write.labels(true));
         let Changes {
             ours,
             theirs,
             writers,
-        } = std::mem::take(&mut self.changes);
-        let conflict = Conflict {
+        } = std::mem::take(&mut self.explanation.changes);
+        let entry = Entry {
             time: jiff::Timestamp::now(),
-            prefix: format!("{:.253}", target.kind.prefix),
-            group: labels.group.into(),
-            resource: labels.resource.into(),
-            namespace: format!("{:.253}", target.namespace),
-            name: format!("{:.253}", target.name),
+            prefix: format!("{:.253}", self.target.resource.prefix),
+            group: self.labels.group.into(),
+            resource: self.labels.resource.into(),
+            namespace: format!("{:.253}", self.target.namespace),
+            name: format!("{:.253}", self.target.name),
+            scope: self.scope,
             verdict,
             writers,
             our_paths: ours,
             their_paths: theirs,
         };
-        self.journal.add(labels, conflict);
+        self.journal.add(self.labels, entry);
     }
+}
+
+/// For people: `deployments.apps default/web`.
+fn describe(target: &Target) -> String {
+    let Target {
+        resource,
+        namespace,
+        name,
+        ..
+    } = target;
+    let unless_empty = |before: &str, text: &str, after: &str| match text {
+        "" => String::new(),
+        text => format!("{before}{text:.253}{after}"),
+    };
+    let (prefix, group) = (
+        unless_empty("", &resource.prefix, " "),
+        unless_empty(".", &resource.group, ""),
+    );
+    format!(
+        "{prefix}{:.253}{group} {}{name:.253}",
+        resource.plural,
+        unless_empty("", namespace, "/")
+    )
 }

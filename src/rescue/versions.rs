@@ -1,134 +1,203 @@
 //! Gathers the three versions that a rescue compares.
 
 use bytes::Bytes;
-use http::header::ACCEPT;
+use serde_json::Value;
 
 use super::{
-    Write,
-    ledger::History,
-    plan::{Inputs, Ours, Plan, plan},
-    reads::{Reader, Version},
-    record::Record,
-    write::text,
+    conflict::Conflict,
+    copies::Copy,
+    reads::{Past, Reads, Version},
+    reason::{Declined, Reason},
 };
 use crate::{
-    body::Overflow,
-    merge::{Reason, Refusal, Strategy},
+    body::charged,
+    merge::{Endpoint, is_spec},
     wire::{
+        json,
         object::{Encoding, Meta},
         protobuf,
     },
 };
 
-/// The caller's request, read.
-pub struct Sent {
-    encoding: Encoding,
-    body: Bytes,
-    pub meta: Meta,
-}
-
-pub struct Read {
+/// Base, ours and theirs, each as JSON.
+pub struct Gathered {
     /// `overwrite` can do without.
-    base: Result<Version, Reason>,
-    ours: Ours,
+    pub base: Result<Base, Declined>,
+    pub ours: Bytes,
     pub theirs: Version,
 }
 
-impl Sent {
-    pub fn new(write: &Write, body: Result<Bytes, Overflow>) -> Result<Self, Reason> {
-        let body = body?;
-        // The guards must be able to read the answer.
-        let encoding = write
-            .encoding()
-            .filter(|_| Encoding::reads_any_of(text(&write.head.headers, ACCEPT)));
-        let encoding = encoding.ok_or(Reason::Encoding)?;
-        Ok(Self {
-            meta: encoding.meta(&body).ok_or(Reason::Encoding)?,
-            encoding,
-            body,
-        })
-    }
-
-    async fn as_json(&self, reader: &Reader<'_>) -> Result<Ours, Reason> {
-        if self.encoding == Encoding::Json {
-            return Ok(Ours {
-                json: self.body.clone(),
-                metadata: None,
-            });
-        }
-        let json = reader.translate(&self.body).await?;
-        Ok(Ours {
-            json,
-            metadata: Some(protobuf::writable_metadata(&self.body).ok_or(Reason::Encoding)?),
-        })
-    }
+/// What the caller read.
+pub struct Base {
+    pub json: Bytes,
+    /// Present where the caller's body or its answer is protobuf and has a use for it.
+    pub protobuf: Option<Bytes>,
 }
 
-impl Read {
-    pub fn plan(
-        &self,
-        strategy: Strategy,
-        write: &Write,
-        sent: &Sent,
-        history: History,
-        record: &mut Record,
-    ) -> Result<Plan, Refusal> {
-        let inputs = Inputs {
-            base: self.base.as_ref().map_err(|reason| *reason),
-            ours: &self.ours,
-            theirs: &self.theirs,
-            api_version: &write.target.api_version(),
-            wrote: history.since(sent.meta.version()),
-        };
-        plan(strategy, &inputs, record)
-    }
+/// What the versions are gathered for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Rescue,
+    /// An update is explained whether or not the user asked for anything, so that takes reads alone.
+    Explain,
 }
 
-/// All three versions, side by side. What theirs shows comes first among the reasons to stop.
-pub async fn read_all(
-    reader: &Reader<'_>,
-    sent: &Sent,
-    record: &mut Record,
-) -> Result<Read, Reason> {
-    let theirs = async {
-        let theirs = current(reader, &sent.meta, record).await?;
-        match (sent.meta.version(), theirs.meta.version()) {
-            // The copy was not stale, so something else said 409: a webhook, say.
-            _ if sent.meta.resource_version == theirs.meta.resource_version => {
-                Err(Reason::Rejected)
+impl Gathered {
+    /// Reads the versions side by side, and notes in `latest` which is the newest.
+    ///
+    /// If the object is gone or re-created, that is reported rather than a missing base.
+    pub async fn read(
+        reads: &Reads<'_>,
+        conflict: &Conflict,
+        purpose: Purpose,
+        latest: &mut Option<Meta>,
+    ) -> Result<Self, Declined> {
+        let (lock, is_status) = (&conflict.lock, conflict.endpoint() == Endpoint::Status);
+        let theirs = async {
+            let theirs = current(reads, &lock.meta, latest).await?;
+            match (lock.meta.version(), theirs.meta.version()) {
+                // The copy was not stale, so something else said 409: a webhook, say.
+                _ if lock.meta.resource_version == theirs.meta.resource_version => {
+                    Err(Reason::Rejected.into())
+                }
+                (Some(ours), Some(theirs)) if ours > theirs => Err(Declined::from(Reason::NoBase)),
+                _ => Ok(theirs),
             }
-            (Some(ours), Some(theirs)) if ours > theirs => Err(Reason::NoBase),
-            _ => Ok(theirs),
-        }
-    };
-    let exact = async { Ok(reader.at(&sent.meta.resource_version).await) };
-    let (theirs, exact, ours) =
-        tokio::try_join!(theirs, exact, async { Ok(sent.as_json(reader).await) })?;
-    let base = match exact {
-        Ok(exact) => reader.base(exact, &sent.meta, &theirs.meta).await,
-        Err(reason) => Err(reason),
-    };
-    match base {
-        Err(reason @ (Reason::Recreated | Reason::Overloaded)) => Err(reason),
-        base => Ok(Read {
-            base,
-            ours: ours?,
-            theirs,
-        }),
+        };
+        let exact = async {
+            Ok(match conflict.copy {
+                Some(_) => Ok(Past::Absent),
+                None => reads.at(&lock.meta.resource_version).await,
+            })
+        };
+        let translated = async {
+            let is_needed = lock.encoding == Encoding::Protobuf && is_status;
+            Ok(if is_needed {
+                Some(reads.translate(&lock.body).await)
+            } else {
+                None
+            })
+        };
+        let (theirs, exact, translated) = tokio::try_join!(theirs, exact, translated)?;
+
+        let base = match (&conflict.copy, exact) {
+            (Some(copy), _) => remembered(copy, &theirs),
+            (None, Ok(exact)) => read_base(reads, conflict, purpose, exact, &theirs).await,
+            (None, Err(declined)) => Err(declined),
+        };
+        let base = match base {
+            Err(declined)
+                if !is_status
+                    || matches!(declined.reason, Reason::Recreated | Reason::Overloaded) =>
+            {
+                return Err(declined);
+            }
+            base => base,
+        };
+        let ours = match (lock.encoding, translated, &base) {
+            (Encoding::Json, ..) => lock.body.clone(),
+            (_, Some(translated), _) => with_own_metadata(&translated?, &lock.body, None)?,
+            (_, None, base) => {
+                update_as_json(
+                    reads,
+                    &lock.body,
+                    base.as_ref().map_err(Clone::clone)?,
+                    purpose,
+                )
+                .await?
+            }
+        };
+        Ok(Self { base, ours, theirs })
     }
 }
 
 /// Theirs, if it is still the object that `known` describes.
 pub async fn current(
-    reader: &Reader<'_>,
+    reads: &Reads<'_>,
     known: &Meta,
-    record: &mut Record,
-) -> Result<Version, Reason> {
-    let theirs = reader.theirs().await?;
-    record.theirs = Some(theirs.meta.clone());
+    latest: &mut Option<Meta>,
+) -> Result<Version, Declined> {
+    let theirs = reads.theirs().await?;
+    *latest = Some(theirs.meta.clone());
     if known.uid.is_empty() || known.uid == theirs.meta.uid {
         Ok(theirs)
     } else {
-        Err(Reason::Recreated)
+        Err(Reason::Recreated.into())
     }
+}
+
+fn remembered(copy: &Copy, theirs: &Version) -> Result<Base, Declined> {
+    // The caller may have left the UID out of its body.
+    match Encoding::Json.meta(&copy.json) {
+        Some(meta) if meta.uid == theirs.meta.uid => Ok(Base {
+            json: copy.json.clone(),
+            protobuf: copy.protobuf.clone(),
+        }),
+        _ => Err(Reason::Recreated.into()),
+    }
+}
+
+async fn read_base(
+    reads: &Reads<'_>,
+    conflict: &Conflict,
+    purpose: Purpose,
+    exact: Past,
+    theirs: &Version,
+) -> Result<Base, Declined> {
+    let lock = &conflict.lock;
+    let base = reads.base(exact, &lock.meta, &theirs.meta).await?;
+    let needs_protobuf = lock.encoding == Encoding::Protobuf
+        && conflict.endpoint() == Endpoint::Object
+        || lock.answer_in == Encoding::Protobuf && purpose == Purpose::Rescue;
+    let protobuf = if needs_protobuf {
+        Some(reads.as_protobuf(&base).await?)
+    } else {
+        None
+    };
+    Ok(Base {
+        json: base.json,
+        protobuf,
+    })
+}
+
+/// Most updates change only metadata, which can be read here. A dry run of a stale spec could also
+/// fail on a field that has become immutable meanwhile, such as a pod's node.
+async fn update_as_json(
+    reads: &Reads<'_>,
+    body: &[u8],
+    base: &Base,
+    purpose: Purpose,
+) -> Result<Bytes, Declined> {
+    if base
+        .protobuf
+        .as_ref()
+        .is_some_and(|base| protobuf::same_beside_metadata(base, body))
+    {
+        return with_own_metadata(&base.json, body, None);
+    }
+    match purpose {
+        Purpose::Rescue => with_own_metadata(&reads.translate(body).await?, body, None),
+        // All that is known is that the spec changed somewhere.
+        Purpose::Explain => with_own_metadata(&base.json, body, Some("changed".into())),
+    }
+}
+
+/// A JSON object with the metadata of the caller's protobuf, and optionally with a stand-in for its spec.
+fn with_own_metadata(object: &[u8], body: &[u8], spec: Option<Value>) -> Result<Bytes, Declined> {
+    let spliced = json::members(object)
+        .zip(protobuf::writable_metadata(body))
+        .and_then(|(object, metadata)| {
+            let name = object
+                .keys()
+                .map(String::as_str)
+                .find(|name| is_spec(name))
+                .unwrap_or("spec");
+            json::splice(
+                &object,
+                [("metadata", metadata)]
+                    .into_iter()
+                    .chain(spec.map(|spec| (name, spec))),
+            )
+        });
+    Ok(charged(spliced.ok_or(Reason::Encoding)?)?)
 }

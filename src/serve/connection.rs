@@ -20,7 +20,7 @@ use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use super::BoxError;
+use crate::body::BoxError;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// What the API server itself accepts.

@@ -16,9 +16,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use address::{Address, is_localhost};
 pub use signals::stop_on_signal;
 
-use crate::telemetry::logs::RateLimit;
-
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+use crate::{body::BoxError, telemetry::logs::RateLimit};
 
 pub struct Server {
     pub listener: TcpListener,
@@ -97,20 +95,6 @@ pub fn respond(
         .headers_mut()
         .insert(CONTENT_TYPE, http::HeaderValue::from_static(content_type));
     response
-}
-
-/// An error of our own, in the form that Kubernetes clients read.
-pub fn status_response(
-    status: StatusCode,
-    reason: &str,
-    message: &str,
-) -> Response<crate::body::Body> {
-    respond(
-        status,
-        "application/json",
-        crate::wire::status::failure(status.as_u16(), reason, message),
-    )
-    .map(crate::body::boxed)
 }
 
 /// The one provider in the tree: kube-client and rcgen use it too.

@@ -7,89 +7,30 @@ use std::{
 };
 
 use jiff::Timestamp;
+use metrics::Label;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use super::labels::ResourceLabels;
-use crate::merge::{Cause, Rules, Strategy};
+use super::{
+    labels::ResourceLabels,
+    page::{Count, Entry, Outcome, Page, Totals, Verdict},
+};
+use crate::policy::{Policy, Scope};
 
 const MAX_RECENT: usize = 256;
 const MAX_WRITERS: usize = 32;
 const SUMMARY_PERIOD: Duration = Duration::from_secs(180);
 
-/// What `/conflicts` serves. Reasons are text, so that an older `report` reads a newer proxy's.
-#[derive(Serialize, Deserialize)]
-pub struct Page {
-    pub since: Timestamp,
-    #[serde(flatten)]
-    pub rules: Rules,
-    /// Totals since the start.
-    pub resources: Vec<Totals>,
-    /// The latest, oldest first.
-    pub conflicts: VecDeque<Conflict>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Totals {
-    pub group: String,
-    pub resource: String,
-    pub counts: Vec<Count>,
-    /// Conflicts by the other writer's field manager.
-    pub writers: BTreeMap<String, u64>,
-    /// The 409s of requests that are never retried, by verb.
-    pub other_conflicts: BTreeMap<String, u64>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Count {
-    #[serde(flatten)]
-    pub verdict: Verdict,
-    pub count: u64,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
-    pub outcome: Outcome,
-    pub reason: String,
-    pub cause: Cause,
-    /// The mildest strategy that rescues it, if any does.
-    pub needs: Option<Strategy>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Outcome {
-    Rescued,
-    Returned,
-}
-
-/// Paths only, never values.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Conflict {
-    pub time: Timestamp,
-    pub prefix: String,
-    pub group: String,
-    pub resource: String,
-    pub namespace: String,
-    pub name: String,
-    #[serde(flatten)]
-    pub verdict: Verdict,
-    pub writers: Vec<String>,
-    pub our_paths: Vec<String>,
-    pub their_paths: Vec<String>,
-}
-
+/// The conflicts of all ports.
 pub struct Journal {
     since: Timestamp,
-    rules: Rules,
+    policy: Policy,
     entries: Mutex<Entries>,
 }
 
 #[derive(Default)]
 struct Entries {
     totals: BTreeMap<ResourceLabels, Totals>,
-    recent: VecDeque<Conflict>,
+    recent: VecDeque<Entry>,
     unsummarised: Summary,
 }
 
@@ -102,10 +43,10 @@ struct Summary {
 
 impl Journal {
     /// Also starts the periodic summary.
-    pub fn start(rules: Rules) -> Arc<Self> {
+    pub fn start(policy: Policy) -> Arc<Self> {
         let journal = Arc::new(Self {
             since: Timestamp::now(),
-            rules,
+            policy,
             entries: Mutex::default(),
         });
         let periodic = journal.clone();
@@ -118,26 +59,16 @@ impl Journal {
         journal
     }
 
-    pub fn add(&self, labels: ResourceLabels, conflict: Conflict) {
-        let Verdict {
-            outcome,
-            reason,
-            cause,
-            needs,
-        } = conflict.verdict.clone();
-        metrics::counter!(
-            "restatus_conflicts_total",
-            "group" => labels.group,
-            "resource" => labels.resource,
-            "outcome" => <&str>::from(outcome),
-            "reason" => reason,
-            "cause" => <&str>::from(cause),
-            "needs" => needs.map_or("none", <&str>::from),
-        )
-        .increment(1);
-
+    /// Enters a conflict that was rescued, explained or given up on.
+    pub fn add(&self, labels: ResourceLabels, conflict: Entry) {
+        count(labels, conflict.scope, &conflict.verdict);
         let mut entries = self.entries.lock();
         let totals = entries.totals(labels);
+        let totals = match conflict.scope {
+            Scope::Status => &mut totals.status,
+            Scope::Updates => &mut totals.updates,
+            Scope::Patches => &mut totals.patches,
+        };
         match totals
             .counts
             .iter_mut()
@@ -161,9 +92,11 @@ impl Journal {
                 })
                 .or_default() += 1;
         }
-        match outcome {
-            Outcome::Rescued => entries.unsummarised.rescued += 1,
-            Outcome::Returned => entries.unsummarised.returned += 1,
+        match (conflict.verdict.outcome, conflict.scope) {
+            (Outcome::Rescued, _) => entries.unsummarised.rescued += 1,
+            (Outcome::Returned, Scope::Status) => entries.unsummarised.returned += 1,
+            // It is among the other conflicts.
+            (Outcome::Returned, _) => {}
         }
         if entries.recent.len() == MAX_RECENT {
             entries.recent.pop_front();
@@ -171,7 +104,7 @@ impl Journal {
         entries.recent.push_back(conflict);
     }
 
-    /// A 409 that restatus does not try to fix.
+    /// Enters a 409 that reaches the controller for anything but a status PUT.
     pub fn add_other(&self, labels: ResourceLabels, verb: &'static str) {
         let ResourceLabels { group, resource } = labels;
         metrics::counter!("restatus_other_conflicts_total", "group" => group, "resource" => resource, "verb" => verb).increment(1);
@@ -184,12 +117,13 @@ impl Journal {
         entries.unsummarised.other += 1;
     }
 
+    /// A copy of everything so far.
     pub fn page(&self) -> Page {
         let entries = self.entries.lock();
         let resources = entries.totals.values().cloned().collect();
         Page {
             since: self.since,
-            rules: self.rules.clone(),
+            policy: self.policy.clone(),
             resources,
             conflicts: entries.recent.clone(),
         }
@@ -209,6 +143,26 @@ impl Journal {
     }
 }
 
+fn count(labels: ResourceLabels, scope: Scope, verdict: &Verdict) {
+    let (name, verb) = match scope {
+        Scope::Status => ("restatus_conflicts_total", None),
+        Scope::Updates => ("restatus_update_conflicts_total", Some("update")),
+        Scope::Patches => ("restatus_update_conflicts_total", Some("patch")),
+    };
+    let mut series = vec![
+        Label::new("group", labels.group),
+        Label::new("resource", labels.resource),
+    ];
+    series.extend(verb.map(|verb| Label::new("verb", verb)));
+    series.extend([
+        Label::new("outcome", <&str>::from(verdict.outcome)),
+        Label::new("reason", verdict.reason.clone()),
+        Label::new("cause", <&str>::from(verdict.cause)),
+        Label::new("needs", verdict.needs.map_or("none", <&str>::from)),
+    ]);
+    metrics::counter!(name, series).increment(1);
+}
+
 impl Entries {
     fn totals(&mut self, labels: ResourceLabels) -> &mut Totals {
         let new = || Totals {
@@ -226,8 +180,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn the_summary_comes_by_itself_and_leaves_the_totals() {
-        let journal = Journal::start(Rules {
-            strategy: Strategy::Safe,
+        let journal = Journal::start(Policy {
+            strategy: crate::merge::Strategy::Safe,
+            rescue: Default::default(),
             rules: Vec::new(),
         });
         journal.add_other(ResourceLabels::of("", "pods", true), "update");

@@ -47,42 +47,56 @@ impl LogArgs {
     }
 }
 
-/// Lets a burst of lines through in each period, and counts the rest.
-pub struct RateLimit(Mutex<Window>);
+/// Lets a burst through in each period, and counts the rest.
+pub struct RateLimit {
+    burst: u32,
+    period: Duration,
+    window: Mutex<Window>,
+}
 
 struct Window {
     opened: Option<Instant>,
-    logged: u32,
+    passed: u32,
     suppressed: u64,
 }
 
 impl RateLimit {
     const PERIOD: Duration = Duration::from_secs(10);
-    const BURST: u32 = 20;
 
+    /// The limit for one kind of log line.
     pub const fn new() -> Self {
-        Self(Mutex::new(Window {
-            opened: None,
-            logged: 0,
-            suppressed: 0,
-        }))
+        Self::of(20, Self::PERIOD)
     }
 
-    /// If a line may be logged now, how many were suppressed since the last one.
+    /// A limit of `burst` in each `period`.
+    pub const fn of(burst: u32, period: Duration) -> Self {
+        let window = Window {
+            opened: None,
+            passed: 0,
+            suppressed: 0,
+        };
+        Self {
+            burst,
+            period,
+            window: Mutex::new(window),
+        }
+    }
+
+    /// If one more may pass now, how many were suppressed since the last one.
     pub fn admit(&self, now: Instant) -> Option<u64> {
-        let mut window = self.0.lock();
+        let mut window = self.window.lock();
         if window
             .opened
-            .is_none_or(|opened| now - opened >= Self::PERIOD)
+            .is_none_or(|opened| now - opened >= self.period)
         {
             window.opened = Some(now);
-            window.logged = 0;
+            window.passed = 0;
         }
-        if window.logged == Self::BURST {
+        if window.passed == self.burst {
             window.suppressed += 1;
             return None;
         }
-        window.logged += 1;
+        window.passed += 1;
         Some(std::mem::take(&mut window.suppressed))
     }
 }

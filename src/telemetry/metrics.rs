@@ -56,12 +56,16 @@ pub fn describe_proxy_metrics() {
         "Status PUTs that the API server answered with a 409."
     );
     describe_counter!(
+        "restatus_update_conflicts_total",
+        "Whole-object updates and locked merge patches that the API server answered with a 409."
+    );
+    describe_counter!(
         "restatus_other_conflicts_total",
-        "409s of requests that restatus never retries."
+        "409s that reached the controller for other requests than status PUTs."
     );
     describe_counter!(
         "restatus_stale_writes_refused_total",
-        "Writes that would have undone what a rescue stepped over."
+        "Writes made from a rescue's answer that got their 409."
     );
     describe_counter!("restatus_requests_total", "Requests answered.");
     describe_counter!(
@@ -70,7 +74,7 @@ pub fn describe_proxy_metrics() {
     );
     describe_histogram!(
         "restatus_rescue_duration_seconds",
-        "Time from a status conflict to its outcome."
+        "Time from a conflict to its outcome."
     );
     describe_histogram!(
         "restatus_rescue_attempts",

@@ -4,6 +4,7 @@ pub mod journal;
 pub mod labels;
 pub mod logs;
 pub mod metrics;
+pub mod page;
 
 use std::error::Error;
 

@@ -1,4 +1,4 @@
-//! The upstream identity: what a caller with our token goes upstream as.
+//! The upstream login: what a caller with our token goes upstream as.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -16,15 +16,15 @@ use super::{
 };
 
 #[derive(Clone)]
-pub struct Identity {
+pub struct Login {
     pub authorization: Option<HeaderValue>,
-    /// Connections that show this identity's client certificate, if it has one.
+    /// Connections that show this login's client certificate, if it has one.
     pub pool: Arc<Pool>,
 }
 
 pub enum Credentials {
-    Fixed(Identity),
-    TokenFile(PathBuf, Mutex<Identity>),
+    Fixed(Login),
+    TokenFile(PathBuf, Mutex<Login>),
     Plugin(Box<Plugin>),
 }
 
@@ -50,7 +50,7 @@ impl Credentials {
             let authorization = read_token(&file).or_else(|error| authorization.ok_or(error))?;
             return Ok(Self::TokenFile(
                 file,
-                Mutex::new(Identity {
+                Mutex::new(Login {
                     authorization: Some(authorization),
                     pool,
                 }),
@@ -63,24 +63,24 @@ impl Credentials {
                 endpoint.clone(),
                 pool,
             )?)),
-            (_, authorization) => Self::Fixed(Identity {
+            (_, authorization) => Self::Fixed(Login {
                 authorization,
                 pool,
             }),
         })
     }
 
-    pub async fn current(&self) -> anyhow::Result<Identity> {
+    pub async fn current(&self) -> anyhow::Result<Login> {
         match self {
-            Self::Fixed(identity) => Ok(identity.clone()),
-            Self::TokenFile(_, identity) => Ok(identity.lock().clone()),
-            Self::Plugin(plugin) => Box::pin(plugin.identity()).await,
+            Self::Fixed(login) => Ok(login.clone()),
+            Self::TokenFile(_, login) => Ok(login.lock().clone()),
+            Self::Plugin(plugin) => Box::pin(plugin.login()).await,
         }
     }
 
     pub fn reload_token(&self) -> anyhow::Result<()> {
-        if let Self::TokenFile(file, identity) = self {
-            identity.lock().authorization = Some(read_token(file)?);
+        if let Self::TokenFile(file, login) = self {
+            login.lock().authorization = Some(read_token(file)?);
         }
         Ok(())
     }

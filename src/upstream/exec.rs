@@ -19,7 +19,7 @@ use serde::Deserialize;
 use tokio::{io::AsyncReadExt, process::Command, sync::Mutex};
 
 use super::{
-    credentials::{Identity, bearer},
+    credentials::{Login, bearer},
     dial::{Dialer, Endpoint},
     pool::Pool,
 };
@@ -35,7 +35,7 @@ pub struct Plugin {
     endpoint: Arc<Endpoint>,
     /// For when the plugin gives no certificate.
     pool: Arc<Pool>,
-    issued: Mutex<Option<(Identity, Option<Timestamp>)>>,
+    issued: Mutex<Option<(Login, Option<Timestamp>)>>,
     rejected: AtomicBool,
 }
 
@@ -77,16 +77,16 @@ impl Plugin {
         })
     }
 
-    pub async fn identity(&self) -> anyhow::Result<Identity> {
+    pub async fn login(&self) -> anyhow::Result<Login> {
         // Held through the run, so that concurrent requests share one.
         let mut issued = self.issued.lock().await;
         if self.rejected.swap(false, Ordering::Relaxed) {
             *issued = None;
         }
-        if let Some((identity, expires)) = &*issued
+        if let Some((login, expires)) = &*issued
             && expires.is_none_or(|expires| Timestamp::now() < expires)
         {
-            return Ok(identity.clone());
+            return Ok(login.clone());
         }
         let run = async {
             tokio::time::timeout(TIMEOUT, self.run())
@@ -103,7 +103,7 @@ impl Plugin {
         self.rejected.store(true, Ordering::Relaxed);
     }
 
-    async fn run(&self) -> anyhow::Result<(Identity, Option<Timestamp>)> {
+    async fn run(&self) -> anyhow::Result<(Login, Option<Timestamp>)> {
         let hint = self
             .config
             .install_hint
@@ -147,7 +147,7 @@ impl Plugin {
             None => anyhow::bail!("it gave neither a token nor a certificate"),
         };
         Ok((
-            Identity {
+            Login {
                 authorization: token,
                 pool,
             },

@@ -25,10 +25,7 @@ use super::{
     dial::Io,
     trickle::{Trickle, Trickles},
 };
-use crate::{
-    body::{Body, Payload},
-    serve::BoxError,
-};
+use crate::body::{Body, BoxError, Payload};
 
 /// What a stalled reader can make us hold.
 const STREAM_WINDOW: u32 = 512 << 10;

@@ -20,8 +20,7 @@ pub use selection::Selection;
 pub use source::Source;
 
 use crate::{
-    body::{Body, Payload},
-    serve::BoxError,
+    body::{Body, BoxError, Payload},
     telemetry::{describe, logs::RateLimit},
 };
 use route::Route;
@@ -35,7 +34,7 @@ pub struct Head {
     pub method: Method,
     pub path: PathAndQuery,
     pub headers: HeaderMap,
-    /// The caller showed our token, and so goes with the upstream identity.
+    /// The caller showed our token, and so goes with the upstream login.
     pub trusted: bool,
     /// The answer is a watch or a followed log.
     pub is_stream: bool,

@@ -1,4 +1,4 @@
-//! The connections of one identity. hyper's own pool would queue for ever at the server's stream
+//! The connections of one login. hyper's own pool would queue for ever at the server's stream
 //! limit; this one counts streams and dials more.
 
 use std::{

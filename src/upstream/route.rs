@@ -29,7 +29,7 @@ pub struct Route {
     /// The kubeconfig's `as` and its relatives.
     impersonation: HeaderMap,
     /// For callers without our token. The server tries a client certificate before a token, so
-    /// they never share a connection with the upstream identity.
+    /// they never share a connection with the upstream login.
     anonymous: Arc<Pool>,
 }
 
@@ -75,20 +75,20 @@ impl Route {
         if !head.trusted {
             return Ok((self.anonymous.clone(), request));
         }
-        let identity = self
+        let login = self
             .credentials
             .current()
             .await
             .map_err(|error| Failure::Credentials(error.into()))?;
         let headers = request.headers_mut();
-        if let Some(authorization) = identity.authorization {
+        if let Some(authorization) = login.authorization {
             headers.insert(AUTHORIZATION, authorization);
         }
         // As in client-go, a caller's own impersonation replaces the kubeconfig's.
         if !self.impersonation.is_empty() && !headers.contains_key("impersonate-user") {
             headers.extend(self.impersonation.clone());
         }
-        Ok((identity.pool, request))
+        Ok((login.pool, request))
     }
 }
 

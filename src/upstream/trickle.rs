@@ -16,7 +16,7 @@ use hyper::body::{Body, Frame};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::serve::BoxError;
+use crate::body::BoxError;
 
 /// Marks a request whose answer is such a stream.
 #[derive(Clone)]

@@ -33,7 +33,7 @@ const MAX_CONNECTIONS: usize = 256;
 /// Longer than the API server keeps an idle connection, so that it is the one to close it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
-type Refusal = (StatusCode, String);
+type BadReview = (StatusCode, String);
 
 struct Webhook {
     injector: Injector,
@@ -81,7 +81,7 @@ impl Webhook {
         }
     }
 
-    async fn review(&self, request: Request<Incoming>) -> Result<String, Refusal> {
+    async fn review(&self, request: Request<Incoming>) -> Result<String, BadReview> {
         if request.uri().path() != "/inject" {
             return Err((StatusCode::NOT_FOUND, "only /inject is served".into()));
         }
@@ -113,7 +113,7 @@ impl Webhook {
 async fn read(
     mut body: impl Body<Data = Bytes, Error: ToString> + Unpin,
     buffered: &Semaphore,
-) -> Result<Vec<u8>, Refusal> {
+) -> Result<Vec<u8>, BadReview> {
     let too_large = || {
         (
             StatusCode::PAYLOAD_TOO_LARGE,

@@ -1,26 +1,57 @@
 //! JSON objects taken apart one level deep, so that what needs no change is not parsed or rewritten.
 
 use indexmap::IndexMap;
-use serde_json::value::RawValue;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
+/// The members of an object, each as the text that it came in.
 pub type Members<'a> = IndexMap<String, &'a RawValue>;
 
+/// None if this is not a JSON object.
 pub fn members(object: &[u8]) -> Option<Members<'_>> {
     serde_json::from_slice(object).ok()
 }
 
-/// The object with another `metadata.generation`, and every other byte as it was.
-pub fn with_generation(object: &[u8], generation: i64) -> Option<Vec<u8>> {
-    let metadata = members(object)?.get("metadata")?.get();
-    let old = members(metadata.as_bytes())?.get("generation")?.get();
-    // A raw value borrows from the text that it was read from.
-    let start = old.as_ptr().addr().checked_sub(object.as_ptr().addr())?;
-    Some(
-        [
-            object.get(..start)?,
-            generation.to_string().as_bytes(),
-            object.get(start + old.len()..)?,
-        ]
-        .concat(),
-    )
+/// The object with some members replaced or added. A null removes one.
+pub fn splice<'a, V: Serialize>(
+    object: &Members,
+    changes: impl IntoIterator<Item = (&'a str, V)>,
+) -> Option<Vec<u8>> {
+    let changes = changes
+        .into_iter()
+        .map(|(name, value)| Some((name, to_raw_value(&value).ok()?)));
+    let changes: Vec<_> = changes.collect::<Option<_>>()?;
+    let mut spliced: IndexMap<&str, &RawValue> = object
+        .iter()
+        .map(|(name, raw)| (name.as_str(), *raw))
+        .collect();
+    for (name, raw) in &changes {
+        if raw.get() == "null" {
+            spliced.shift_remove(name);
+        } else {
+            spliced.insert(name, raw);
+        }
+    }
+    let size = spliced
+        .iter()
+        .map(|(name, raw)| name.len() + raw.get().len() + 4)
+        .sum::<usize>();
+    let mut text = Vec::with_capacity(size + 2);
+    serde_json::to_writer(&mut text, &spliced).ok()?;
+    Some(text)
+}
+
+/// The object with one member of its metadata replaced.
+pub fn with_metadata(object: &[u8], name: &str, value: &str) -> Option<Vec<u8>> {
+    let object = members(object)?;
+    let metadata = splice(
+        &members(object.get("metadata")?.get().as_bytes())?,
+        [(name, value)],
+    )?;
+    splice(&object, [("metadata", raw(&metadata)?)])
+}
+
+/// JSON text as a value that is written out as it is.
+pub fn raw(text: &[u8]) -> Option<&RawValue> {
+    serde_json::from_slice(text).ok()
 }

@@ -2,6 +2,8 @@
 //! so the fuzz targets compile this folder on its own.
 
 pub mod json;
+pub mod marker;
+mod meta;
 pub mod object;
 pub mod path;
 pub mod protobuf;

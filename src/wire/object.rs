@@ -1,48 +1,15 @@
 //! What restatus reads of any object, in either encoding.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 
+pub use super::meta::Meta;
 use super::{json, protobuf};
 
+/// The encodings that restatus can read.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
     Json,
     Protobuf,
-}
-
-/// The part of `metadata` that says which version of which object this is.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Meta {
-    #[serde(deserialize_with = "or_default")]
-    pub name: String,
-    #[serde(deserialize_with = "or_default")]
-    pub namespace: String,
-    #[serde(deserialize_with = "or_default")]
-    pub uid: String,
-    #[serde(deserialize_with = "or_default")]
-    pub resource_version: String,
-    /// Zero for the kinds that keep none.
-    #[serde(deserialize_with = "or_default")]
-    pub generation: i64,
-    #[serde(deserialize_with = "or_default")]
-    pub labels: BTreeMap<String, String>,
-}
-
-/// Clients in other languages than Go spell an unset field as null.
-fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
-    from: D,
-) -> Result<T, D::Error> {
-    Ok(Option::deserialize(from)?.unwrap_or_default())
-}
-
-impl Meta {
-    /// The resourceVersion, where it is a number and so has an order.
-    pub fn version(&self) -> Option<u64> {
-        self.resource_version.parse().ok()
-    }
 }
 
 impl Encoding {
@@ -58,26 +25,34 @@ impl Encoding {
         }
     }
 
-    /// Whether whatever the server picks from this `Accept` is an object that [`Self::meta`] reads.
-    pub fn reads_any_of(accept: &str) -> bool {
-        for choice in accept.split(',') {
-            let essence = choice.split(';').next().unwrap_or_default().trim();
-            let encoding = if matches!(essence, "*/*" | "application/*") {
-                Some(Self::Json)
-            } else {
-                Self::of(essence)
-            };
-            if encoding.is_none() || choice.contains("as=Table") {
-                return false;
-            }
-            // Every resource has plain JSON, so the server looks no further, unless weights reorder the list.
-            if encoding == Some(Self::Json) && !choice.contains("as=") && !accept.contains("q=") {
-                break;
-            }
+    /// The media type that asks for this encoding.
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::Json => "application/json",
+            Self::Protobuf => "application/vnd.kubernetes.protobuf",
         }
-        true
     }
 
+    /// Whether an `Accept` header allows the plain object in this encoding.
+    pub fn is_allowed_by(self, accept: &str) -> bool {
+        accept.split(',').any(|choice| {
+            let mut parts = choice.split(';').map(str::trim);
+            let named = match parts.next().unwrap_or_default() {
+                "" if !accept.trim().is_empty() => None,
+                // A wildcard gets JSON from the server too.
+                "*/*" | "application/*" => Some(Self::Json),
+                essence => Self::of(essence),
+            };
+            let is_another_form = |parameter: &str| match parameter.split_once('=') {
+                Some(("q", weight)) => weight.parse() == Ok(0.0),
+                Some(("as", _)) => true,
+                _ => false,
+            };
+            named == Some(self) && !parts.any(is_another_form)
+        })
+    }
+
+    /// None if this is not an object.
     pub fn meta(self, object: &[u8]) -> Option<Meta> {
         #[derive(Deserialize)]
         struct Object {
@@ -91,10 +66,11 @@ impl Encoding {
         }
     }
 
-    pub fn with_generation(self, object: &[u8], generation: i64) -> Option<Vec<u8>> {
+    /// The object with another `metadata.selfLink`.
+    pub fn with_self_link(self, object: &[u8], link: &str) -> Option<Vec<u8>> {
         match self {
-            Self::Json => json::with_generation(object, generation),
-            Self::Protobuf => protobuf::with_generation(object, generation),
+            Self::Json => json::with_metadata(object, "selfLink", link),
+            Self::Protobuf => protobuf::with_self_link(object, link),
         }
     }
 }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 /// A collection, an object or a subresource of the Kubernetes API. Absent parts are empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Target {
-    pub kind: Kind,
+    pub resource: Resource,
     pub version: String,
     pub namespace: String,
     pub name: String,
@@ -20,11 +20,18 @@ pub struct Target {
 
 /// A resource of one control plane, in any version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Kind {
+pub struct Resource {
     /// What a multi-tenant control plane puts before the API root.
     pub prefix: String,
     pub group: String,
-    pub resource: String,
+    pub plural: String,
+}
+
+impl Resource {
+    /// Leader election rests on Leases, so a write of one is never held, retried or analysed.
+    pub fn is_lease(&self) -> bool {
+        self.group == "coordination.k8s.io" && self.plural == "leases"
+    }
 }
 
 struct Segment<'a> {
@@ -67,10 +74,10 @@ impl Target {
                 _ => {
                     let part = |at: usize| rest.get(at).copied().unwrap_or_default().to_owned();
                     return Some(Self {
-                        kind: Kind {
+                        resource: Resource {
                             prefix: path[..segments[root].start].into(),
                             group: group.into(),
-                            resource: part(0),
+                            plural: part(0),
                         },
                         version: version.into(),
                         namespace: namespace.into(),
@@ -84,6 +91,7 @@ impl Target {
         }
     }
 
+    /// Whether this is an object's status subresource.
     pub fn is_status(&self) -> bool {
         self.subresource == "status"
     }
@@ -93,8 +101,9 @@ impl Target {
         self.subresource.is_empty() || self.is_status()
     }
 
+    /// As an object's `apiVersion` spells it.
     pub fn api_version(&self) -> String {
-        match self.kind.group.as_str() {
+        match self.resource.group.as_str() {
             "" => self.version.clone(),
             group => format!("{group}/{}", self.version),
         }

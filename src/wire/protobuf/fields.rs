@@ -12,7 +12,7 @@ pub struct Field<'a> {
     /// The content of a string or message field.
     pub bytes: &'a [u8],
     /// The field as encoded, tag and all.
-    encoded: &'a [u8],
+    pub encoded: &'a [u8],
     /// The input ended inside `bytes`.
     cut: bool,
 }

@@ -1,136 +1,130 @@
 //! Kubernetes objects as protobuf. Only the envelope and `ObjectMeta` are known, which every kind shares.
 
 pub mod fields;
+mod metadata;
 
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::object::Meta;
-use fields::{Field, encode_bytes, encode_integer, in_prefix, only, parse, replace};
+use super::meta::Meta;
+use fields::{Field, encode_bytes, in_prefix, only, parse, replace};
 
 const MAGIC: &[u8] = b"k8s\0";
 /// In the envelope, `runtime.Unknown`.
 const OBJECT: u64 = 2;
+/// In every list.
+const ITEMS: u64 = 2;
 /// In every object.
 const METADATA: u64 = 1;
+/// In every object that has a status, after the metadata and the spec.
+const STATUS: u64 = 3;
 
-// In `ObjectMeta`.
-const NAME: u64 = 1;
-const NAMESPACE: u64 = 3;
-const UID: u64 = 5;
-const RESOURCE_VERSION: u64 = 6;
-const GENERATION: u64 = 7;
-const LABELS: u64 = 11;
-const ANNOTATIONS: u64 = 12;
-const OWNER_REFERENCES: u64 = 13;
-const FINALIZERS: u64 = 14;
-
+/// None if this is not an object.
 pub fn meta(object: &[u8]) -> Option<Meta> {
-    let mut meta = Meta::default();
-    for field in metadata_fields(object)? {
-        match field.number {
-            NAME => meta.name = text(field.bytes)?,
-            NAMESPACE => meta.namespace = text(field.bytes)?,
-            UID => meta.uid = text(field.bytes)?,
-            RESOURCE_VERSION => meta.resource_version = text(field.bytes)?,
-            GENERATION => meta.generation = field.integer.cast_signed(),
-            LABELS => meta.labels.extend([map_entry(field.bytes)?]),
-            _ => {}
-        }
-    }
-    Some(meta)
+    metadata::meta(only(content(object)?, METADATA)?)
 }
 
-/// The generation and the metadata that a client may set, as JSON would have them.
+/// The generation and the metadata that a client may set, as JSON would have it.
 pub fn writable_metadata(object: &[u8]) -> Option<Value> {
-    let (mut labels, mut annotations) = (Map::new(), Map::new());
-    let (mut owners, mut finalizers, mut generation) = (Vec::new(), Vec::new(), 0);
-    for field in metadata_fields(object)? {
-        let entry = || map_entry(field.bytes).map(|(key, value)| [(key, value.into())]);
-        match field.number {
-            GENERATION => generation = field.integer.cast_signed(),
-            LABELS => labels.extend(entry()?),
-            ANNOTATIONS => annotations.extend(entry()?),
-            OWNER_REFERENCES => owners.push(owner_reference(field.bytes)?),
-            FINALIZERS => finalizers.push(text(field.bytes)?),
-            _ => {}
-        }
-    }
-    Some(json!({
-        "generation": generation,
-        "labels": (!labels.is_empty()).then_some(labels),
-        "annotations": (!annotations.is_empty()).then_some(annotations),
-        "ownerReferences": (!owners.is_empty()).then_some(owners),
-        "finalizers": (!finalizers.is_empty()).then_some(finalizers),
-    }))
+    metadata::writable(only(content(object)?, METADATA)?)
 }
 
-pub fn with_generation(object: &[u8], generation: i64) -> Option<Vec<u8>> {
-    splice(
-        object,
-        GENERATION,
-        &encode_integer(GENERATION, generation.cast_unsigned()),
-    )
-}
-
+/// The object as an unconditional update.
 pub fn without_resource_version(object: &[u8]) -> Option<Vec<u8>> {
-    splice(object, RESOURCE_VERSION, &[])
+    with_metadata_field(object, metadata::RESOURCE_VERSION, &[])
+}
+
+/// The object with another `metadata.selfLink`.
+pub fn with_self_link(object: &[u8], link: &str) -> Option<Vec<u8>> {
+    with_metadata_field(
+        object,
+        metadata::SELF_LINK,
+        &encode_bytes(metadata::SELF_LINK, link.as_bytes()),
+    )
 }
 
 /// Of an object of which only the first part may be at hand.
 pub fn resource_version_in_prefix(object: &[u8]) -> Option<&[u8]> {
     let (object, _) = in_prefix(object.strip_prefix(MAGIC)?, OBJECT)?;
     let (metadata, _) = in_prefix(object, METADATA)?;
-    in_prefix(metadata, RESOURCE_VERSION).and_then(|(version, whole)| whole.then_some(version))
+    in_prefix(metadata, metadata::RESOURCE_VERSION)
+        .and_then(|(version, whole)| whole.then_some(version))
 }
 
-fn metadata_fields(object: &[u8]) -> Option<Vec<Field<'_>>> {
-    parse(only(only(object.strip_prefix(MAGIC)?, OBJECT)?, METADATA)?)
+/// The one object in a list. Its envelope is still the list's.
+pub fn only_item(list: &[u8]) -> Option<Vec<u8>> {
+    with_content(list, only(content(list)?, ITEMS)?)
 }
 
-fn splice(object: &[u8], number: u64, encoded: &[u8]) -> Option<Vec<u8>> {
-    let envelope = object.strip_prefix(MAGIC)?;
-    let object = only(envelope, OBJECT)?;
-    let metadata = replace(only(object, METADATA)?, number, encoded)?;
-    let object = replace(object, METADATA, &encode_bytes(METADATA, &metadata))?;
+/// Whether two objects are equal byte for byte, apart from their metadata.
+pub fn same_beside_metadata(a: &[u8], b: &[u8]) -> bool {
+    let [a, b] = [a, b].map(|object| select(object, |number| number != METADATA));
+    a.is_some() && a == b
+}
+
+/// Whether an object with a status has the usual three fields, so that its status can be told from its spec.
+pub fn has_usual_fields(object: &[u8]) -> bool {
+    select(object, |number| number > STATUS).is_some_and(|others| others.is_empty())
+}
+
+/// An object that is put together from others of its kind.
+pub struct Composite<'a> {
+    /// Gives the envelope, which names the kind.
+    pub envelope: &'a [u8],
+    /// Gives the metadata, apart from what `edits` has.
+    pub metadata: &'a [u8],
+    /// The generation, the link and the writable members of the metadata, as JSON.
+    pub edits: &'a Value,
+    pub spec: &'a [u8],
+    /// None for a kind without a status.
+    pub status: Option<&'a [u8]>,
+}
+
+impl Composite<'_> {
+    /// None if one of the objects is malformed.
+    pub fn encode(&self) -> Option<Vec<u8>> {
+        let is_status = |number| number == STATUS && self.status.is_some();
+        let metadata = metadata::edited(only(content(self.metadata)?, METADATA)?, self.edits)?;
+        let metadata = encode_bytes(METADATA, &metadata);
+        let mut fields = vec![metadata.as_slice()];
+        fields.extend(select(self.spec, |number| {
+            number != METADATA && !is_status(number)
+        })?);
+        if let Some(status) = self.status {
+            fields.extend(select(status, is_status)?);
+        }
+        with_content(self.envelope, &fields.concat())
+    }
+}
+
+fn content(object: &[u8]) -> Option<&[u8]> {
+    only(object.strip_prefix(MAGIC)?, OBJECT)
+}
+
+/// Some of an object's top-level fields, as they are encoded.
+fn select(object: &[u8], wanted: impl Fn(u64) -> bool) -> Option<Vec<&[u8]>> {
+    let fields = parse(content(object)?)?.into_iter();
     Some(
-        [
-            MAGIC,
-            &replace(envelope, OBJECT, &encode_bytes(OBJECT, &object))?,
-        ]
-        .concat(),
+        fields
+            .filter(|field| wanted(field.number))
+            .map(|field: Field| field.encoded)
+            .collect(),
     )
 }
 
-fn map_entry(entry: &[u8]) -> Option<(String, String)> {
-    let fields = parse(entry)?;
-    let part = |number| {
-        text(
-            fields
-                .iter()
-                .rfind(|field| field.number == number)
-                .map_or(&[], |field| field.bytes),
-        )
-    };
-    Some((part(1)?, part(2)?))
+fn with_content(object: &[u8], content: &[u8]) -> Option<Vec<u8>> {
+    let envelope = replace(
+        object.strip_prefix(MAGIC)?,
+        OBJECT,
+        &encode_bytes(OBJECT, content),
+    )?;
+    Some([MAGIC, &envelope].concat())
 }
 
-fn owner_reference(reference: &[u8]) -> Option<Value> {
-    let mut owner = Map::new();
-    for field in parse(reference)? {
-        let (name, value) = match field.number {
-            1 => ("kind", text(field.bytes)?.into()),
-            3 => ("name", text(field.bytes)?.into()),
-            4 => ("uid", text(field.bytes)?.into()),
-            5 => ("apiVersion", text(field.bytes)?.into()),
-            6 => ("controller", (field.integer != 0).into()),
-            7 => ("blockOwnerDeletion", (field.integer != 0).into()),
-            _ => continue,
-        };
-        owner.insert(name.into(), value);
-    }
-    Some(owner.into())
-}
-
-fn text(bytes: &[u8]) -> Option<String> {
-    str::from_utf8(bytes).ok().map(String::from)
+fn with_metadata_field(object: &[u8], number: u64, encoded: &[u8]) -> Option<Vec<u8>> {
+    let content = content(object)?;
+    let metadata = replace(only(content, METADATA)?, number, encoded)?;
+    with_content(
+        object,
+        &replace(content, METADATA, &encode_bytes(METADATA, &metadata))?,
+    )
 }

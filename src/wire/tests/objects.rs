@@ -1,25 +1,89 @@
 use proptest::{collection::vec, prelude::*};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::protobuf_object;
 use crate::wire::{
+    marker::{self, Marker},
     object::Encoding,
     protobuf::{
-        self,
+        self, Composite,
         fields::{encode_bytes, encode_integer},
     },
 };
 
 #[test]
-fn only_the_generation_of_a_json_object_is_rewritten() {
-    let object = |generation| {
-        format!(
-            r#"{{"spec":{{"generation":12}}, "metadata":{{"generation": {generation},"n":1.0}}}}"#
-        )
+fn only_the_link_of_a_json_object_is_rewritten() {
+    let object = |link| format!(r#"{{"spec":{{"selfLink": 1.0}},"metadata":{{"n":1e3{link}}}}}"#);
+    assert_eq!(
+        Encoding::Json.with_self_link(object("").as_bytes(), "a\"b"),
+        Some(object(r#","selfLink":"a\"b""#).into_bytes())
+    );
+}
+
+#[test]
+fn a_null_label_is_no_label() {
+    let meta = Encoding::Json
+        .meta(br#"{"metadata":{"labels":{"a":null,"b":"c"},"resourceVersion":"7"}}"#)
+        .unwrap();
+    assert_eq!((meta.version(), meta.labels.len()), (Some(7), 1));
+}
+
+#[test]
+fn a_patch_that_sets_a_marker_is_locked_on_its_version_unless_it_names_one() {
+    let marker = Marker {
+        token: 7,
+        resource_version: "1&2".into(),
+    };
+    let link = marker.self_link("/api/v1/nodes/a");
+    assert_eq!(Marker::parse(&link), Some(marker));
+    let locked = |patch: Value| {
+        marker::with_lock(patch.to_string().as_bytes())
+            .map(|patch| serde_json::from_slice::<Value>(&patch).unwrap())
     };
     assert_eq!(
-        Encoding::Json.with_generation(object(12).as_bytes(), 3),
-        Some(object(3).into_bytes())
+        locked(json!({"metadata": {"selfLink": link}, "a": null})),
+        Some(json!({"metadata": {"selfLink": link, "resourceVersion": "1&2"}, "a": null}))
+    );
+    let (other, lock) = (
+        json!({"op": "remove", "path": "/a"}),
+        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": "1&2"}),
+    );
+    let mark = json!({"op": "add", "path": "/metadata/selfLink", "value": link});
+    assert_eq!(locked(json!([mark, other])), Some(json!([lock, other])));
+    for patch in [
+        json!([mark, lock]),
+        json!({"metadata": {"selfLink": link, "resourceVersion": "9"}}),
+        json!({"metadata": {"annotations": {"a": link}}}),
+        json!({"metadata": {"selfLink": "/api/v1/nodes/a?restatus=yes"}}),
+    ] {
+        assert_eq!(locked(patch), None);
+    }
+}
+
+#[test]
+fn a_composite_has_the_metadata_that_it_was_given() {
+    let edits = json!({
+        "generation": 3, "generateName": "a-", "labels": {"a": ""}, "annotations": {"b": "é"}, "finalizers": ["f", "g"],
+        "ownerReferences": [{"kind": "Pod", "name": "p", "uid": "u", "apiVersion": "v1", "controller": false}],
+    });
+    let old = protobuf_object(
+        &[encode_bytes(6, b"5"), encode_bytes(14, b"old")],
+        b"old spec",
+    );
+    let new = protobuf_object(&[encode_bytes(6, b"9")], b"new spec");
+    let composite = Composite {
+        envelope: &new,
+        metadata: &old,
+        edits: &edits,
+        spec: &new,
+        status: None,
+    };
+    let object = composite.encode().unwrap();
+    assert_eq!(protobuf::writable_metadata(&object), Some(edits));
+    assert_eq!(protobuf::meta(&object).unwrap().version(), Some(5));
+    assert_eq!(
+        [&new, &old].map(|other| protobuf::same_beside_metadata(&object, other)),
+        [true, false]
     );
 }
 
@@ -41,28 +105,34 @@ fn protobuf_metadata_reads_as_its_json_would() {
         b"",
     );
     let expected = json!({
-        "generation": 0, "labels": {"a": ""}, "annotations": null, "finalizers": ["f"],
+        "generation": 0, "generateName": null, "labels": {"a": ""}, "annotations": null, "finalizers": ["f"],
         "ownerReferences": [{"kind": "Pod", "uid": "u", "controller": true}],
     });
     assert_eq!(protobuf::writable_metadata(&object), Some(expected));
 }
 
 #[test]
-fn an_answer_is_readable_unless_the_server_may_pick_another_form() {
-    for accept in [
-        "",
-        "*/*",
-        "application/json, application/yaml",
-        "application/vnd.kubernetes.protobuf,application/json",
+fn accept_allows_an_encoding_only_if_it_names_the_plain_object() {
+    for (accept, json, protobuf) in [
+        ("", true, false),
+        ("application/vnd.kubernetes.protobuf, */*", true, true),
+        ("application/cbor,application/json;q=0.9", true, false),
+        (
+            "application/json;as=Table;v=v1, application/json",
+            true,
+            false,
+        ),
+        (
+            "application/vnd.kubernetes.protobuf,application/json;q=0",
+            false,
+            true,
+        ),
+        ("application/json;as=Table;v=v1", false, false),
+        ("application/yaml,", false, false),
     ] {
-        assert!(Encoding::reads_any_of(accept), "{accept}");
-    }
-    for accept in [
-        "application/cbor",
-        "application/json;as=Table;v=v1",
-        "application/json;q=0.5,application/yaml",
-    ] {
-        assert!(!Encoding::reads_any_of(accept), "{accept}");
+        let allowed =
+            [Encoding::Json, Encoding::Protobuf].map(|encoding| encoding.is_allowed_by(accept));
+        assert_eq!(allowed, [json, protobuf], "{accept}");
     }
 }
 
@@ -70,17 +140,17 @@ proptest! {
     #![proptest_config(super::seeded())]
 
     #[test]
-    fn a_splice_changes_one_field_and_nothing_else(name in ".{0,200}", old: u64, new: i64, rest in vec(any::<u8>(), 0..300)) {
-        let object = |version: Option<&[u8]>, generation| {
+    fn a_splice_changes_one_field_and_nothing_else(name in ".{0,200}", old in ".{0,200}", new in ".{0,200}", rest in vec(any::<u8>(), 0..300)) {
+        let object = |version: Option<&[u8]>, link: &str| {
             let version = version.map(|version| encode_bytes(6, version)).unwrap_or_default();
-            protobuf_object(&[encode_bytes(1, name.as_bytes()), version, encode_integer(7, generation), encode_bytes(17, &rest)], &rest)
+            protobuf_object(&[encode_bytes(1, name.as_bytes()), encode_bytes(4, link.as_bytes()), version, encode_bytes(17, &rest)], &rest)
         };
-        let original = object(Some(b"7"), old);
-        let spliced = protobuf::with_generation(&original, new).unwrap();
-        assert_eq!(spliced, object(Some(b"7"), new.cast_unsigned()));
-        assert_eq!(protobuf::without_resource_version(&original), Some(object(None, old)));
+        let original = object(Some(b"7"), &old);
+        let spliced = protobuf::with_self_link(&original, &new).unwrap();
+        assert_eq!(spliced, object(Some(b"7"), &new));
+        assert_eq!(protobuf::without_resource_version(&original), Some(object(None, &old)));
         let meta = protobuf::meta(&spliced).unwrap();
-        assert_eq!((meta.version(), meta.generation, &meta.name), (Some(7), new, &name));
+        assert_eq!((meta.version(), &meta.self_link, &meta.name), (Some(7), &new, &name));
     }
 
     #[test]
@@ -88,7 +158,7 @@ proptest! {
         let mut object = protobuf_object(&[encode_bytes(1, b"a"), encode_bytes(6, b"12"), encode_integer(7, 300)], b"spec");
         *at.get_mut(&mut object) = byte;
         if protobuf::meta(&object).is_some() {
-            assert_eq!(protobuf::meta(&protobuf::with_generation(&object, 5).unwrap()).unwrap().generation, 5);
+            assert_eq!(protobuf::meta(&protobuf::with_self_link(&object, "link").unwrap()).unwrap().self_link, "link");
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::wire::path::{Query, Target};
 
 fn parts(path: &str) -> Option<String> {
     let Target {
-        kind,
+        resource,
         namespace,
         name,
         subresource,
@@ -12,9 +12,9 @@ fn parts(path: &str) -> Option<String> {
     } = Target::parse(path)?;
     Some(
         [
-            kind.prefix,
-            kind.group,
-            kind.resource,
+            resource.prefix,
+            resource.group,
+            resource.plural,
             namespace,
             name,
             subresource,
@@ -85,8 +85,8 @@ proptest! {
     #[test]
     fn what_is_parsed_from_any_path_lies_within_it(path in "(/(api|apis|v1|watch|namespaces|status|%2F|%ff|é|)){0,10}") {
         if let Some(target) = Target::parse(&path) {
-            assert!(path.starts_with(&target.collection_path) && target.collection_path.starts_with(&target.kind.prefix));
-            assert!(!target.kind.resource.is_empty());
+            assert!(path.starts_with(&target.collection_path) && target.collection_path.starts_with(&target.resource.prefix));
+            assert!(!target.resource.plural.is_empty());
         }
     }
 }

@@ -7,13 +7,13 @@ libfuzzer_sys::fuzz_target!(|path: &str| {
         return;
     };
     assert!(path.starts_with(&target.collection_path));
-    assert!(target.collection_path.starts_with(&target.kind.prefix));
+    assert!(target.collection_path.starts_with(&target.resource.prefix));
     // A rescue lists at the collection's path, which must address the same resource.
     if target.is_status() {
         let collection = Target::parse(&target.collection_path).expect("the collection parses");
         assert_eq!(
-            (collection.kind, collection.namespace),
-            (target.kind, target.namespace)
+            (collection.resource, collection.namespace),
+            (target.resource, target.namespace)
         );
     }
 });

@@ -2,19 +2,19 @@
 
 use restatus_fuzz::wire::{object::Meta, protobuf};
 
-libfuzzer_sys::fuzz_target!(|input: (i64, &[u8])| {
-    let (generation, object) = (input.0, [b"k8s\0", input.1].concat());
+libfuzzer_sys::fuzz_target!(|input: (&str, &[u8])| {
+    let (link, object) = (input.0, [b"k8s\0", input.1].concat());
     let writable = protobuf::writable_metadata(&object);
     let Some(meta) = protobuf::meta(&object) else {
         return;
     };
 
     let spliced =
-        protobuf::with_generation(&object, generation).expect("what can be read can be spliced");
+        protobuf::with_self_link(&object, link).expect("what can be read can be spliced");
     assert_eq!(
         protobuf::meta(&spliced),
         Some(Meta {
-            generation,
+            self_link: link.into(),
             ..meta.clone()
         })
     );

@@ -1,8 +1,7 @@
 use proptest::{
     collection::{btree_map, vec},
-    prelude::{Just, ProptestConfig, Strategy as Generator, any, prop_oneof, proptest},
+    prelude::{Just, Strategy as Generator, prop_oneof, proptest},
     sample::select,
-    test_runner::RngSeed,
 };
 
 use super::{Strategy::*, *};
@@ -86,39 +85,53 @@ fn three_statuses() -> impl Generator<Value = [Value; 3]> {
     ]
 }
 
+fn own_writes() -> impl Generator<Value = OwnWrite> {
+    select(vec![
+        OwnWrite::None,
+        OwnWrite::Elsewhere,
+        OwnWrite::Unseen,
+        OwnWrite::Contested,
+    ])
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(409), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
-    fn no_change_made_by_only_one_side_is_lost(cells in three_cells(), own_write: bool) {
+    fn no_change_made_by_only_one_side_is_lost(cells in three_cells(), own_write in own_writes()) {
         let [base, ours, theirs] = cells;
         let objects = cells.map(|cells| object(1, &render(cells)));
         let clash = (0..8).any(|at| ours[at] != base[at] && theirs[at] != base[at] && ours[at] != theirs[at]);
         let expected = render(std::array::from_fn(|at| if ours[at] == base[at] { theirs[at] } else { ours[at] }));
-        assert_eq!(decide(Merge, &objects, own_write).is_err(), clash);
-        for strategy in [Strict, Safe, Merge] {
-            if let Ok(status) = decide(strategy, &objects, own_write) {
-                assert!(same(&in_order(status.clone()), &expected), "{strategy}: {status}");
-                assert!(strategy == Merge || theirs[..3] == base[..3], "{strategy} stepped over state");
+        assert_eq!(status(Merge, &objects, own_write).is_err(), clash);
+        for strategy in [Strict, Safe, Disjoint, Merge] {
+            if let Ok(merged) = status(strategy, &objects, own_write) {
+                assert!(same(&in_order(merged.clone()), &expected), "{strategy}: {merged}");
+                assert!(strategy >= Disjoint || theirs[..3] == base[..3], "{strategy} stepped over state");
+                assert!(strategy == Merge || (0..3).all(|at| ours[at] == base[at] || theirs[at] == base[at]), "{strategy} took two changes for one");
             }
         }
     }
 
     #[test]
     fn a_milder_strategy_never_rescues_what_a_stronger_one_returns(
-        [base, ours, theirs] in three_statuses(), now in 1..3i64, own_write in any::<bool>(),
+        [base, ours, theirs] in three_statuses(), now in 1..3i64, own_write in own_writes(),
     ) {
         let objects = [object(1, &base), object(1, &ours), object(now, &theirs)];
-        let verdicts = [Observe, Strict, Safe, Merge, Overwrite].map(|strategy| decide(strategy, &objects, own_write));
+        let verdicts = Strategy::RESCUING.map(|strategy| status(strategy, &objects, own_write));
         assert!(verdicts.iter().map(Result::is_ok).is_sorted(), "{verdicts:?}");
-        assert!(verdicts[2].is_err() || verdicts[2] == verdicts[3], "{verdicts:?}");
+        assert!(verdicts[1..3].iter().all(|verdict| verdict.is_err() || *verdict == verdicts[3]), "{verdicts:?}");
     }
 
     #[test]
-    fn the_guard_tells_every_stale_copy_from_a_fresh_one([base, theirs, _] in three_statuses()) {
-        let (base, theirs) = (json!({"spec": base}), json!({"spec": theirs}));
-        let steps = stepped::stepped_over(&base, &theirs, &theirs);
-        assert!(!stepped::read(&steps, &theirs).contains(&stepped::Holds::Stale));
-        assert_eq!(stepped::read(&steps, &base).contains(&stepped::Holds::Stale), !same(&base, &theirs));
+    fn any_json_in_any_request_is_decided_and_answered([base, sent, theirs] in [any_json(), any_json(), any_json()], is_patch: bool, is_status: bool) {
+        let whole = |value: &Value| json!({"metadata": {"labels": value, "finalizers": value}, "spec": value, "status": value});
+        let request = Request {
+            form: if is_patch { Form::MergePatch } else { Form::Object },
+            endpoint: if is_status { Endpoint::Status } else { Endpoint::Object },
+            ..Request::status(&[&base, &sent, &theirs].map(whole))
+        };
+        let verdicts = Strategy::RESCUING.map(|strategy| request.run(strategy).is_ok());
+        assert!(verdicts.is_sorted(), "{verdicts:?}");
     }
 }

@@ -1,12 +1,14 @@
-//! Strategies, and which one a resource gets.
+//! What the user has asked for: which requests to rescue, and with which strategy for each resource.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr, VariantNames};
+use strum::{Display, EnumString};
 
-/// Kinds that count with their status, as (group, resource).
-const COUNTING_KINDS: [(&str, &str); 5] = [
+use crate::merge::Strategy;
+
+/// Resources that keep counters in their status, as (group, resource).
+const COUNTING: [(&str, &str); 5] = [
     ("policy", "poddisruptionbudgets"),
     ("", "resourcequotas"),
     ("batch", "jobs"),
@@ -14,7 +16,10 @@ const COUNTING_KINDS: [(&str, &str); 5] = [
     ("certificates.k8s.io", "certificatesigningrequests"),
 ];
 
-/// From the mildest to the strongest.
+/// Resources whose whole objects often serve as locks.
+const LOCKING: [(&str, &str); 3] = [("", "configmaps"), ("", "secrets"), ("", "endpoints")];
+
+/// A class of requests that can be rescued.
 #[derive(
     Clone,
     Copy,
@@ -23,25 +28,69 @@ const COUNTING_KINDS: [(&str, &str); 5] = [
     Eq,
     PartialOrd,
     Ord,
+    Default,
     Display,
     EnumString,
-    IntoStaticStr,
-    VariantNames,
     Serialize,
     Deserialize,
 )]
-#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_strategy)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
-pub enum Strategy {
-    Observe,
-    Strict,
-    Safe,
-    Merge,
-    Overwrite,
+pub enum Scope {
+    /// A PUT of a status.
+    #[default]
+    Status,
+    /// A PUT of a whole object.
+    Updates,
+    /// A JSON merge patch that names a resourceVersion, of an object or its status.
+    Patches,
 }
 
-fn unknown_strategy(text: &str) -> String {
-    format!("unknown strategy {text:?}: expected observe, strict, safe, merge or overwrite")
+/// The value of `--rescue`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scopes(pub BTreeSet<Scope>);
+
+impl Default for Scopes {
+    /// Only a user can say that an update's resourceVersion is not a deliberate lock.
+    fn default() -> Self {
+        Self([Scope::Status].into())
+    }
+}
+
+impl FromStr for Scopes {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const EXPECTED: &str =
+            "expected one or more of status, updates and patches, separated by commas";
+        let words = text
+            .split(|c: char| c == ',' || c.is_whitespace())
+            .filter(|word| !word.is_empty());
+        let scopes: BTreeSet<_> = words
+            .map(|word| {
+                word.parse()
+                    .map_err(|_| format!("cannot rescue {word:?}: {EXPECTED}"))
+            })
+            .collect::<Result<_, _>>()?;
+        if scopes.is_empty() {
+            Err(EXPECTED.into())
+        } else {
+            Ok(Self(scopes))
+        }
+    }
+}
+
+impl fmt::Display for Scopes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(Scope::to_string)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
+    }
 }
 
 /// `RESOURCE[.GROUP]=STRATEGY`. Without a group it matches the resource in every group, as kubectl does.
@@ -106,13 +155,16 @@ impl TryFrom<String> for Rule {
     }
 }
 
+/// All settings that decide a conflict's outcome.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Rules {
+pub struct Policy {
     pub strategy: Strategy,
     pub rules: Vec<Rule>,
+    #[serde(default)]
+    pub rescue: Scopes,
 }
 
-impl Rules {
+impl Policy {
     /// A rule with a group beats one without, and a later rule an earlier one.
     pub fn strategy_for(&self, group: &str, resource: &str) -> Strategy {
         let named = (self.rules.iter())
@@ -122,22 +174,30 @@ impl Rules {
             .max_by_key(|rule| rule.group.is_some());
         match named {
             Some(rule) => rule.strategy,
-            None if counts_with_status(group, resource) => self.strategy.min(Strategy::Strict),
+            None if why_strict(group, resource).is_some() => self.strategy.min(Strategy::Strict),
             None => self.strategy,
         }
     }
 }
 
-pub fn counts_with_status(group: &str, resource: &str) -> bool {
-    COUNTING_KINDS.contains(&(group, resource))
+/// Why a resource stays on `strict` unless a rule names it, if it does.
+pub fn why_strict(group: &str, resource: &str) -> Option<&'static str> {
+    if COUNTING.contains(&(group, resource)) {
+        Some("this resource keeps counters in its status")
+    } else {
+        LOCKING
+            .contains(&(group, resource))
+            .then_some("this resource often serves as a lock")
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::{Strategy::*, *};
 
-    fn rules(strategy: Strategy, rules: &[&str]) -> Rules {
-        Rules {
+    fn rules(strategy: Strategy, rules: &[&str]) -> Policy {
+        Policy {
+            rescue: Scopes::default(),
             strategy,
             rules: rules.iter().map(|rule| rule.parse().unwrap()).collect(),
         }
@@ -155,6 +215,17 @@ mod tests {
             rules(Safe, &["jobs=merge"]).strategy_for("batch", "jobs"),
             Merge
         );
+    }
+
+    #[test]
+    fn scopes_are_separated_by_commas_or_spaces_and_a_bad_one_is_named() {
+        let parse = |text: &str| text.parse::<Scopes>().map(|scopes| scopes.to_string());
+        assert_eq!(
+            parse(" patches, status status,"),
+            Ok("status,patches".into())
+        );
+        assert!(parse("status,update").unwrap_err().contains("\"update\""));
+        assert!(parse(" ").is_err());
     }
 
     #[test]

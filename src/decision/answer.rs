@@ -1,0 +1,167 @@
+//! The answer to a rescue: base with the caller's own change, as if the other writer had come later.
+//!
+//! It keeps base's resourceVersion, so the API server itself refuses any later request that is
+//! locked on it.
+
+use serde_json::{Map, Value, json, value::RawValue};
+
+use super::parse::{Parser, Unreadable, split};
+use crate::{
+    merge::{
+        Case, Endpoint, Sides, WRITABLE, echo, generation, is_spec, same, same_spec, same_status,
+    },
+    wire::json::{raw, splice},
+};
+
+/// Which version shows a part as the answer must.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// Theirs left it alone, so it is shown as stored, with the server's defaults and pruning.
+    Stored,
+    /// Only theirs changed it.
+    Base,
+    /// Both sides changed it.
+    Ours,
+}
+
+/// An answer but for what the server makes of the retry. It holds no parsed JSON.
+pub struct Draft {
+    pub spec: Source,
+    pub status: Source,
+    /// The top-level members that only theirs changed.
+    from_base: Vec<String>,
+    /// The writable metadata and the members that both sides changed, as `{"ours":…,"merged":…}`.
+    contested: Vec<u8>,
+    /// How many generations theirs is ahead of base.
+    generations_skipped: i64,
+}
+
+/// A finished answer.
+pub struct Answer {
+    pub json: Vec<u8>,
+    /// The members of its metadata that may differ from base's.
+    pub metadata: Value,
+}
+
+impl Draft {
+    pub(super) fn new(case: &Case, merged: &Map<String, Value>) -> Result<Self, Unreadable> {
+        let Sides { base, ours, theirs } = case.objects;
+        let source = |theirs_left_it, ours_left_it| match (theirs_left_it, ours_left_it) {
+            (true, _) => Source::Stored,
+            (false, true) => Source::Base,
+            (false, false) => Source::Ours,
+        };
+        let (mut from_base, mut sides) = (Vec::new(), [Map::new(), Map::new()]);
+        let mut contest = |name: &str, values: [&Value; 2]| {
+            for (side, value) in sides.iter_mut().zip(values) {
+                side.insert(name.into(), value.clone());
+            }
+        };
+        let names = [base, theirs]
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flat_map(Map::keys);
+        for name in names.collect::<indexmap::IndexSet<_>>() {
+            if (is_spec(name) || name == "status") && !same(&base[name], &theirs[name]) {
+                match merged.get(name) {
+                    Some(merged) => contest(name, [&ours[name], merged]),
+                    None => from_base.push(name.clone()),
+                }
+            }
+        }
+        let writable = |metadata: &Value| {
+            Value::from_iter(WRITABLE.map(|field| (field, metadata[field].clone())))
+        };
+        contest(
+            "metadata",
+            [
+                &writable(&ours["metadata"]),
+                &writable(merged.get("metadata").unwrap_or(&Value::Null)),
+            ],
+        );
+        let contested = indexmap::IndexMap::from([("ours", &sides[0]), ("merged", &sides[1])]);
+        let generations = [base, theirs].map(|object| generation(object).unwrap_or_default());
+        Ok(Self {
+            spec: source(
+                same_spec(base, theirs),
+                case.endpoint == Endpoint::Status || same_spec(base, ours),
+            ),
+            status: source(
+                same_status(base, theirs),
+                !case.changes_status() || same_status(base, ours),
+            ),
+            from_base,
+            contested: serde_json::to_vec(&contested).map_err(|_| Unreadable::Malformed)?,
+            generations_skipped: generations[1] - generations[0],
+        })
+    }
+
+    /// The memory that it holds, in bytes.
+    pub fn size(&self) -> usize {
+        self.contested.capacity()
+    }
+
+    /// The answer, given the object that the server stored for the retry.
+    pub fn finish(
+        &self,
+        base: &[u8],
+        stored: &[u8],
+        self_link: &str,
+    ) -> Result<Answer, Unreadable> {
+        let (base, stored, contested) = (split(base)?, split(stored)?, split(&self.contested)?);
+        let mut parser = Parser::default();
+        let contested = parser.object(&contested, |_| true)?;
+        let (ours, merged) = (&contested["ours"], &contested["merged"]);
+        let parsed = parser.object(&stored, |name| ours.get(name).is_some())?;
+
+        let echoed = |field| {
+            (
+                field,
+                echo(
+                    field,
+                    &ours["metadata"][field],
+                    &merged["metadata"][field],
+                    &parsed["metadata"][field],
+                ),
+            )
+        };
+        let mut metadata = Value::from_iter(WRITABLE.map(echoed));
+        // The caller's own change may have moved the generation, and that it may see.
+        metadata["generation"] = json!(
+            generation(&parsed).map(|stored| stored.saturating_sub(self.generations_skipped))
+        );
+        metadata["selfLink"] = self_link.into();
+
+        let encode = || {
+            let old = split(base.get("metadata")?.get().as_bytes()).ok()?;
+            let edits = metadata
+                .as_object()?
+                .iter()
+                .map(|(name, value)| (name.as_str(), value));
+            let mut texts = vec![("metadata", splice(&old, edits)?)];
+            for (name, ours) in ours
+                .as_object()?
+                .iter()
+                .filter(|(name, _)| *name != "metadata")
+            {
+                texts.push((
+                    name,
+                    serde_json::to_vec(&echo(name, ours, &merged[name], &parsed[name])).ok()?,
+                ));
+            }
+            let kept = self
+                .from_base
+                .iter()
+                .map(|name| (name.as_str(), base.get(name).copied()));
+            let made: Vec<(&str, Option<&RawValue>)> = texts
+                .iter()
+                .map(|(name, text)| Some((*name, Some(raw(text)?))))
+                .collect::<Option<_>>()?;
+            splice(&stored, kept.chain(made))
+        };
+        Ok(Answer {
+            json: encode().ok_or(Unreadable::Malformed)?,
+            metadata,
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! From three versions to the body of a retry.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+use super::{
+    answer::Draft,
+    parse::{Parser, Unreadable, split},
+    versions::{Form, Versions},
+};
+use crate::{
+    merge::{
+        Cause, Changes, Comparison, Objection, OwnWrite, Strategy, last_written, patch,
+        same_content, same_status,
+    },
+    wire::json::{Members, splice},
+};
+
+/// What to do about a conflict, and what was learned of it.
+pub struct Decision {
+    pub verdict: Result<Retry, Objection>,
+    pub explanation: Explanation,
+    /// Both sides changed the status, so it matters whether the server would store ours'.
+    pub status_is_contested: bool,
+    /// When base was written, as far as `managedFields` shows.
+    pub base_written: Option<Timestamp>,
+    /// When the caller's field manager last wrote the object.
+    pub manager_wrote: Option<Timestamp>,
+}
+
+/// A request to send in the place of the caller's.
+pub struct Retry {
+    /// In the form of the caller's own, and locked on theirs.
+    pub body: Vec<u8>,
+    /// None if nothing is skipped, so that the server's own answer can go back.
+    pub answer: Option<Draft>,
+}
+
+impl Retry {
+    /// The memory that it holds, in bytes.
+    pub fn size(&self) -> usize {
+        self.body.capacity() + self.answer.as_ref().map_or(0, Draft::size)
+    }
+}
+
+/// Why a conflict happened, and what would rescue it.
+#[derive(Clone, Default)]
+pub struct Explanation {
+    pub cause: Cause,
+    /// The mildest strategy that rescues it, if any does.
+    pub needs: Option<Strategy>,
+    pub changes: Changes,
+}
+
+/// Decides a conflict. Under `observe` only the explanation has a meaning.
+pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unreadable> {
+    let parsed = versions.parse()?;
+    let case = versions.case(&parsed);
+    let (comparison, objects) = (Comparison::new(case), case.objects);
+    let explanation = Explanation {
+        cause: comparison.cause(),
+        needs: comparison.needs(),
+        changes: Changes::of(&case),
+    };
+
+    let verdict = match comparison.verdict(strategy) {
+        Err(objection) => Err(objection),
+        Ok(()) => {
+            let merged = comparison.into_merged(strategy);
+            let body = match versions.form {
+                Form::Object => replace_members(&split(versions.json.theirs)?, &merged),
+                Form::MergePatch => locked_patch(objects.theirs, &merged),
+            };
+            // After an own write the caller may hold more than base, and that has been taken back.
+            let skips =
+                !same_content(objects.base, objects.theirs) || versions.own_write != OwnWrite::None;
+            Ok(Retry {
+                body: body.ok_or(Unreadable::Malformed)?,
+                answer: skips.then(|| Draft::new(&case, &merged)).transpose()?,
+            })
+        }
+    };
+    Ok(Decision {
+        verdict,
+        explanation,
+        status_is_contested: case.changes_status() && !same_status(objects.base, objects.theirs),
+        base_written: last_written(objects.base, None),
+        manager_wrote: last_written(objects.theirs, Some(versions.manager)),
+    })
+}
+
+/// Theirs with ours' status, which is all that can be done without a base.
+pub fn overwrite(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, Unreadable> {
+    let ours = Parser::default().object(&split(ours)?, |name| name == "status")?;
+    splice(&split(theirs)?, [("status", &ours["status"])]).ok_or(Unreadable::Malformed)
+}
+
+/// The object that a retry asks the server to store.
+pub fn expected(theirs: &[u8], retry: &[u8], form: Form) -> Result<Vec<u8>, Unreadable> {
+    if form == Form::Object {
+        return Ok(retry.into());
+    }
+    let (mut parser, theirs, retry) = (Parser::default(), split(theirs)?, split(retry)?);
+    let mut patched = parser.object(&theirs, |name| retry.contains_key(name))?;
+    patch::apply(&mut patched, &parser.object(&retry, |_| true)?);
+    splice(
+        &theirs,
+        retry.keys().map(|name| (name.as_str(), &patched[name])),
+    )
+    .ok_or(Unreadable::Malformed)
+}
+
+fn replace_members(theirs: &Members, merged: &Map<String, Value>) -> Option<Vec<u8>> {
+    splice(
+        theirs,
+        merged.iter().map(|(name, value)| (name.as_str(), value)),
+    )
+}
+
+/// The caller may hold only the right to patch, so a patch is retried as one.
+fn locked_patch(theirs: &Value, merged: &Map<String, Value>) -> Option<Vec<u8>> {
+    let changed = merged
+        .iter()
+        .filter_map(|(name, value)| Some((name.clone(), patch::between(&theirs[name], value)?)));
+    let mut patch: Map<_, _> = changed.collect();
+    let metadata = patch
+        .entry("metadata")
+        .or_insert_with(|| Map::new().into())
+        .as_object_mut()?;
+    metadata.shift_remove("managedFields");
+    metadata.insert(
+        "resourceVersion".into(),
+        theirs["metadata"]["resourceVersion"].clone(),
+    );
+    serde_json::to_vec(&patch).ok()
+}

@@ -1,0 +1,113 @@
+//! What the caller's own writes since base mean for a conflict, worked out one version at a time.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    comparison::Case,
+    diff::writers,
+    managers::{last_written, stamped_between},
+    parts::{Endpoint, same_content, same_status},
+    places::Places,
+    verdict::OwnWrite,
+};
+
+/// Who made one write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Author {
+    Caller,
+    Other,
+    /// It is not known, so the write counts as the caller's and as someone else's.
+    Either,
+}
+
+/// What one stored write between base and theirs did.
+pub struct Step {
+    /// It changed what the request writes: the status, or for an update anything.
+    in_scope: bool,
+    places: Places,
+    /// The field managers that may have made it.
+    pub writers: BTreeSet<String>,
+    /// `writers` come from a new entry or time in `managedFields`, which leaves no doubt.
+    pub is_stamped: bool,
+    /// It was made in this second or later.
+    pub time: Option<Timestamp>,
+}
+
+impl Step {
+    /// The write that made `after` from `before`, as a request to this endpoint sees it.
+    pub fn new(before: &Value, after: &Value, endpoint: Endpoint) -> Self {
+        Self {
+            in_scope: match endpoint {
+                Endpoint::Status => !same_status(before, after),
+                Endpoint::Object => !same_content(before, after),
+            },
+            places: Places::between(before, after, endpoint == Endpoint::Object, true),
+            writers: writers(before, after)
+                .into_iter()
+                .map(String::from)
+                .collect(),
+            is_stamped: !stamped_between(before, after).is_empty(),
+            time: last_written(after, None),
+        }
+    }
+}
+
+/// The sum of the steps between base and theirs.
+#[derive(Default)]
+pub struct Trail {
+    ours: Places,
+    /// What the caller's earlier writes changed, as far as they bear on this one.
+    own: Places,
+    others: Places,
+    own_write: Option<OwnWrite>,
+}
+
+impl Trail {
+    /// A trail with no steps yet.
+    pub fn new(case: &Case) -> Self {
+        let (base, ours) = (case.objects.base, case.objects.ours);
+        let ours = Places::between(
+            base,
+            ours,
+            case.endpoint == Endpoint::Object,
+            case.changes_status(),
+        );
+        Self {
+            ours,
+            ..Self::default()
+        }
+    }
+
+    /// Takes in one more step, in any order.
+    pub fn add(&mut self, step: &Step, author: Author) {
+        // One loop of a controller can take back what another loop wrote, just as someone else can.
+        if author != Author::Caller || step.places.overlaps(&self.own) {
+            self.others.extend(&step.places);
+        }
+        if author == Author::Other {
+            return;
+        }
+        if step.in_scope || step.places.overlaps(&self.ours) {
+            self.own.extend(&step.places);
+        }
+        let is_unseen = step.in_scope || self.own_write == Some(OwnWrite::Unseen);
+        self.own_write = Some(if is_unseen {
+            OwnWrite::Unseen
+        } else {
+            OwnWrite::Elsewhere
+        });
+    }
+
+    /// What the steps so far come to.
+    pub fn own_write(&self) -> OwnWrite {
+        match self.own_write {
+            Some(_) if self.others.overlaps(&self.ours) || self.others.overlaps(&self.own) => {
+                OwnWrite::Contested
+            }
+            own_write => own_write.unwrap_or(OwnWrite::None),
+        }
+    }
+}

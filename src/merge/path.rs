@@ -1,0 +1,65 @@
+//! Places in an object, as logs and reports name them. They never hold a value, which may be secret.
+
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use super::compare::entries;
+
+pub const MAX_PATHS: usize = 16;
+pub const MAX_NAME: usize = 128;
+
+/// A place in an object. It lives on the stack and becomes text only when there is something to tell.
+pub enum Path<'a> {
+    Root(&'a str),
+    Member(&'a Path<'a>, &'a str),
+    Condition(&'a Path<'a>, &'a str),
+    /// The key of any other list is data, and is not shown.
+    Entry(&'a Path<'a>),
+}
+
+impl Path<'_> {
+    /// The member's name; empty for an entry of a list.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Root(name) | Self::Member(_, name) => name,
+            Self::Condition(..) | Self::Entry(_) => "",
+        }
+    }
+
+    /// This place in a manager's `fieldsV1`; null if the manager does not own it.
+    pub fn within<'v>(&self, fields: &'v Value) -> &'v Value {
+        match self {
+            Self::Root(name) => &fields[format!("f:{name}")],
+            Self::Member(parent, name) => &parent.within(fields)[format!("f:{name}")],
+            Self::Condition(parent, name) => {
+                let list = parent.within(fields);
+                // The owner of an atomic list has no entries under it.
+                if entries(list).next().is_none() {
+                    list
+                } else {
+                    &list[format!("k:{}", json!({ "type": name }))]
+                }
+            }
+            Self::Entry(parent) => parent.within(fields),
+        }
+    }
+}
+
+impl fmt::Display for Path<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Root(name) => write!(f, "{name:.MAX_NAME$}"),
+            Self::Member(parent, name) => write!(f, "{parent}.{name:.MAX_NAME$}"),
+            Self::Condition(parent, name) => write!(f, "{parent}[{name:.MAX_NAME$}]"),
+            Self::Entry(parent) => write!(f, "{parent}[]"),
+        }
+    }
+}
+
+/// Adds a path to a list that keeps only the first few.
+pub fn note(paths: &mut Vec<String>, path: &Path) {
+    if paths.len() < MAX_PATHS {
+        paths.push(path.to_string());
+    }
+}

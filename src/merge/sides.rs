@@ -1,0 +1,81 @@
+//! One place in each of the three versions.
+
+use serde_json::{Map, Value};
+
+use super::compare::{entries, members, same};
+
+/// What the caller read, what it sent, and what is stored now.
+#[derive(Clone, Copy)]
+pub struct Sides<T> {
+    pub base: T,
+    pub ours: T,
+    pub theirs: T,
+}
+
+impl<T> Sides<T> {
+    /// The same step taken on each side.
+    pub fn map<U>(self, f: impl Fn(T) -> U) -> Sides<U> {
+        Sides {
+            base: f(self.base),
+            ours: f(self.ours),
+            theirs: f(self.theirs),
+        }
+    }
+}
+
+impl<'a> Sides<&'a Value> {
+    /// One member of three maps.
+    pub fn member(self, name: &str) -> Self {
+        self.map(|side| &side[name])
+    }
+
+    pub fn ours_changed(self) -> bool {
+        !same(self.base, self.ours)
+    }
+
+    pub fn theirs_changed(self) -> bool {
+        !same(self.base, self.theirs)
+    }
+
+    /// The value, unless both sides changed it.
+    pub fn uncontested(self) -> Option<&'a Value> {
+        if !self.theirs_changed() {
+            Some(self.ours)
+        } else {
+            (!self.ours_changed()).then_some(self.theirs)
+        }
+    }
+
+    /// The sides with `empty` in the place of each absent value.
+    pub fn or(self, empty: &'a Value) -> Self {
+        self.map(|side| if side.is_null() { empty } else { side })
+    }
+
+    /// Merges three maps member by member.
+    pub fn merge_members(self, mut merge: impl FnMut(&str, Self) -> Value) -> Value {
+        let in_neither =
+            |name: &&str| self.ours.get(name).is_none() && self.theirs.get(name).is_none();
+        let removed_by_both = entries(self.base).map(|(name, _)| name).filter(in_neither);
+        let mut merged = Map::new();
+        for name in members(self.theirs, self.ours)
+            .map(|(name, ..)| name)
+            .chain(removed_by_both)
+        {
+            let value = merge(name, self.member(name));
+            // A null that a side spelled out is kept, as a nullable field stores it.
+            if !value.is_null()
+                || [self.ours, self.theirs]
+                    .iter()
+                    .any(|side| side.get(name) == Some(&Value::Null))
+            {
+                merged.insert(name.into(), value);
+            }
+        }
+        merged.into()
+    }
+
+    /// Whether all three pass a test.
+    pub fn all(self, test: impl Fn(&Value) -> bool) -> bool {
+        test(self.base) && test(self.ours) && test(self.theirs)
+    }
+}

@@ -1,0 +1,84 @@
+//! The marker in a rescue's answer. It stands in `metadata.selfLink`, which clients keep and the
+//! API server never stores.
+
+use serde_json::{Value, json};
+
+use super::{json, path::Query};
+
+const TOKEN: &str = "restatus";
+const VERSION: &str = "resourceVersion";
+
+/// What a marker says.
+#[derive(Debug, PartialEq)]
+pub struct Marker {
+    /// The name under which the answer is remembered.
+    pub token: u128,
+    /// The version that the answer carries.
+    pub resource_version: String,
+}
+
+impl Marker {
+    /// None for any other link.
+    pub fn parse(self_link: &str) -> Option<Self> {
+        let query = Query(self_link.split_once('?')?.1);
+        Some(Self {
+            token: u128::from_str_radix(&query.get(TOKEN)?, 16).ok()?,
+            resource_version: query.get(VERSION)?.into_owned(),
+        })
+    }
+
+    /// A link that still leads to the object, should a client follow it.
+    pub fn self_link(&self, object_path: &str) -> String {
+        let query = form_urlencoded::Serializer::new(String::new())
+            .append_pair(TOKEN, &format!("{:032x}", self.token))
+            .append_pair(VERSION, &self.resource_version)
+            .finish();
+        format!("{object_path}?{query}")
+    }
+}
+
+/// The patch with a lock on its marker's version, if it sets a marker and no resourceVersion.
+///
+/// A client that takes the difference across a write, as controller-runtime's `MergeFrom` can, finds
+/// the new resourceVersion in it, and so sends a locked patch. Across a rescue it finds only the
+/// marker. Without the lock, that patch could undo what the rescue stepped over.
+pub fn with_lock(patch: &[u8]) -> Option<Vec<u8>> {
+    memchr::memmem::find(patch, b"?restatus=")?;
+    let Some(object) = json::members(patch) else {
+        return operations_with_lock(patch);
+    };
+    let metadata = json::members(object.get("metadata")?.get().as_bytes())?;
+    let marker =
+        Marker::parse(&serde_json::from_str::<String>(metadata.get("selfLink")?.get()).ok()?)?;
+    (!metadata.contains_key(VERSION))
+        .then(|| json::with_metadata(patch, VERSION, &marker.resource_version))?
+}
+
+/// The same for a JSON patch, which is a list of operations.
+fn operations_with_lock(patch: &[u8]) -> Option<Vec<u8>> {
+    const LOCK: &str = "/metadata/resourceVersion";
+    #[derive(serde::Deserialize)]
+    struct Operation<'a> {
+        path: String,
+        #[serde(borrow)]
+        value: Option<&'a serde_json::value::RawValue>,
+    }
+    let mut operations: Vec<&serde_json::value::RawValue> = serde_json::from_slice(patch).ok()?;
+    let mut found = None;
+    for (at, operation) in operations.iter().enumerate() {
+        let Operation { path, value } = serde_json::from_str(operation.get()).ok()?;
+        match path.as_str() {
+            LOCK => return None,
+            "/metadata/selfLink" => {
+                found = Some((at, serde_json::from_str::<String>(value?.get()).ok()?))
+            }
+            _ => {}
+        }
+    }
+    let (at, link) = found?;
+    let lock: Value =
+        json!({"op": "replace", "path": LOCK, "value": Marker::parse(&link)?.resource_version});
+    let lock = serde_json::value::to_raw_value(&lock).ok()?;
+    operations[at] = &lock;
+    serde_json::to_vec(&operations).ok()
+}

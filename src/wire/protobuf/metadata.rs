@@ -1,0 +1,144 @@
+//! `ObjectMeta`, to and from what JSON would have.
+
+use serde_json::{Map, Value, json};
+
+use super::fields::{encode_bytes, encode_integer, parse};
+use crate::wire::meta::Meta;
+
+const NAME: u64 = 1;
+const GENERATE_NAME: u64 = 2;
+const NAMESPACE: u64 = 3;
+pub const SELF_LINK: u64 = 4;
+const UID: u64 = 5;
+pub const RESOURCE_VERSION: u64 = 6;
+const GENERATION: u64 = 7;
+const LABELS: u64 = 11;
+const ANNOTATIONS: u64 = 12;
+const OWNER_REFERENCES: u64 = 13;
+const FINALIZERS: u64 = 14;
+
+// In `OwnerReference`.
+const OWNER_TEXTS: [(u64, &str); 4] = [(1, "kind"), (3, "name"), (4, "uid"), (5, "apiVersion")];
+const OWNER_FLAGS: [(u64, &str); 2] = [(6, "controller"), (7, "blockOwnerDeletion")];
+
+/// None if the message is malformed.
+pub fn meta(metadata: &[u8]) -> Option<Meta> {
+    let mut meta = Meta::default();
+    for field in parse(metadata)? {
+        match field.number {
+            NAME => meta.name = text(field.bytes)?,
+            NAMESPACE => meta.namespace = text(field.bytes)?,
+            SELF_LINK => meta.self_link = text(field.bytes)?,
+            UID => meta.uid = text(field.bytes)?,
+            RESOURCE_VERSION => meta.resource_version = text(field.bytes)?,
+            LABELS => meta.labels.extend([map_entry(field.bytes)?]),
+            _ => {}
+        }
+    }
+    Some(meta)
+}
+
+/// The generation and the members that a client may set.
+pub fn writable(metadata: &[u8]) -> Option<Value> {
+    let (mut labels, mut annotations) = (Map::new(), Map::new());
+    let (mut owners, mut finalizers, mut generate_name) = (Vec::new(), Vec::new(), String::new());
+    let mut generation = 0;
+    for field in parse(metadata)? {
+        let entry = || map_entry(field.bytes).map(|(key, value)| [(key, value.into())]);
+        match field.number {
+            GENERATE_NAME => generate_name = text(field.bytes)?,
+            GENERATION => generation = field.integer.cast_signed(),
+            LABELS => labels.extend(entry()?),
+            ANNOTATIONS => annotations.extend(entry()?),
+            OWNER_REFERENCES => owners.push(owner_reference(field.bytes)?),
+            FINALIZERS => finalizers.push(text(field.bytes)?),
+            _ => {}
+        }
+    }
+    Some(json!({
+        "generation": generation,
+        "generateName": (!generate_name.is_empty()).then_some(generate_name),
+        "labels": (!labels.is_empty()).then_some(labels),
+        "annotations": (!annotations.is_empty()).then_some(annotations),
+        "ownerReferences": (!owners.is_empty()).then_some(owners),
+        "finalizers": (!finalizers.is_empty()).then_some(finalizers),
+    }))
+}
+
+/// The message with the generation, the link and the writable members that `edits` has.
+pub fn edited(metadata: &[u8], edits: &Value) -> Option<Vec<u8>> {
+    let is_edited = |number| {
+        matches!(
+            number,
+            GENERATE_NAME | SELF_LINK | GENERATION | LABELS..=FINALIZERS
+        )
+    };
+    let kept = parse(metadata)?
+        .into_iter()
+        .filter(|field| !is_edited(field.number));
+    let mut fields: Vec<_> = kept.map(|field| field.encoded.to_vec()).collect();
+    let items = |name: &str| edits[name].as_array().into_iter().flatten();
+
+    fields.push(encode_text(GENERATE_NAME, &edits["generateName"]));
+    fields.push(encode_text(SELF_LINK, &edits["selfLink"]));
+    fields.push(encode_integer(
+        GENERATION,
+        edits["generation"].as_u64().unwrap_or_default(),
+    ));
+    for (number, name) in [(LABELS, "labels"), (ANNOTATIONS, "annotations")] {
+        for (key, value) in edits[name].as_object().into_iter().flatten() {
+            fields.push(encode_bytes(
+                number,
+                &[encode_bytes(1, key.as_bytes()), encode_text(2, value)].concat(),
+            ));
+        }
+    }
+    for owner in items("ownerReferences") {
+        let texts = OWNER_TEXTS
+            .iter()
+            .map(|(number, name)| encode_text(*number, &owner[name]));
+        let flags = (OWNER_FLAGS.iter()).filter_map(|(number, name)| {
+            Some(encode_integer(*number, owner[name].as_bool()?.into()))
+        });
+        fields.push(encode_bytes(
+            OWNER_REFERENCES,
+            &texts.chain(flags).collect::<Vec<_>>().concat(),
+        ));
+    }
+    fields.extend(items("finalizers").map(|finalizer| encode_text(FINALIZERS, finalizer)));
+    Some(fields.concat())
+}
+
+fn map_entry(entry: &[u8]) -> Option<(String, String)> {
+    let fields = parse(entry)?;
+    let part = |number| {
+        text(
+            fields
+                .iter()
+                .rfind(|field| field.number == number)
+                .map_or(&[], |field| field.bytes),
+        )
+    };
+    Some((part(1)?, part(2)?))
+}
+
+fn owner_reference(reference: &[u8]) -> Option<Value> {
+    let mut owner = Map::new();
+    for field in parse(reference)? {
+        let is_this = |(number, _): &(u64, &str)| *number == field.number;
+        if let Some((_, name)) = OWNER_TEXTS.into_iter().find(is_this) {
+            owner.insert(name.into(), text(field.bytes)?.into());
+        } else if let Some((_, name)) = OWNER_FLAGS.into_iter().find(is_this) {
+            owner.insert(name.into(), (field.integer != 0).into());
+        }
+    }
+    Some(owner.into())
+}
+
+fn text(bytes: &[u8]) -> Option<String> {
+    str::from_utf8(bytes).ok().map(String::from)
+}
+
+fn encode_text(number: u64, value: &Value) -> Vec<u8> {
+    encode_bytes(number, value.as_str().unwrap_or_default().as_bytes())
+}

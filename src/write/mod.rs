@@ -1,0 +1,11 @@
+//! A write on its way to the API server, and the record of what each caller has written.
+
+mod ledger;
+mod reply;
+mod request;
+mod sender;
+
+pub use ledger::{History, Writes};
+pub use reply::Reply;
+pub use request::Write;
+pub use sender::{Hold, Sender};

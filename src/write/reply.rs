@@ -1,0 +1,77 @@
+//! The API server's response to a write.
+
+use std::io::Read;
+
+use bytes::Bytes;
+use http::{
+    Response, StatusCode,
+    header::{CONTENT_ENCODING, CONTENT_TYPE},
+};
+
+use crate::{
+    body::{Body, BoxError, MAX_HELD, Payload, header},
+    upstream::Failure,
+    wire::object::{Encoding, Meta},
+};
+
+/// A response, and what could be read of it.
+pub struct Reply {
+    pub response: Response<Body>,
+    /// The version of the object that the caller should find in its cache next.
+    pub shows: Option<Meta>,
+    /// The body, if it was held and is not compressed.
+    pub plain: Option<(Encoding, Bytes)>,
+}
+
+impl Reply {
+    pub(super) fn unread(response: Response<Body>) -> Self {
+        Self {
+            response,
+            shows: None,
+            plain: None,
+        }
+    }
+
+    pub(super) async fn read<F>(
+        response: Response<Body>,
+        hold: impl FnOnce(Body) -> F,
+    ) -> Result<Self, Failure>
+    where
+        F: Future<Output = Result<Payload, BoxError>>,
+    {
+        let (head, body) = response.into_parts();
+        let payload = hold(body)
+            .await
+            .map_err(|error| Failure::Lost(error).noted())?;
+        let readable =
+            Encoding::of(header(&head.headers, CONTENT_TYPE)).zip(payload.whole().ok().cloned());
+        let (shows, plain) = match (readable, header(&head.headers, CONTENT_ENCODING)) {
+            (Some((encoding, bytes)), "" | "identity") => {
+                (encoding.meta(&bytes), Some((encoding, bytes)))
+            }
+            (Some((encoding, bytes)), "gzip") => {
+                (gunzip(&bytes).and_then(|bytes| encoding.meta(&bytes)), None)
+            }
+            _ => (None, None),
+        };
+        Ok(Self {
+            response: Response::from_parts(head, payload.into_body()),
+            shows,
+            plain,
+        })
+    }
+
+    /// The HTTP status code.
+    pub fn code(&self) -> StatusCode {
+        self.response.status()
+    }
+}
+
+fn gunzip(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut plain = Vec::new();
+    flate2::read::GzDecoder::new(bytes)
+        .take(MAX_HELD as u64)
+        .read_to_end(&mut plain)
+        .ok()?;
+    Some(plain)
+}

@@ -1,0 +1,144 @@
+//! A request that changes an object, and who sent it.
+
+use std::{
+    hash::{BuildHasher, Hash, RandomState},
+    sync::LazyLock,
+};
+
+use http::{
+    Method,
+    header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
+};
+
+use crate::{
+    body::header,
+    policy::Scope,
+    telemetry::labels::ResourceLabels,
+    upstream::Head,
+    wire::path::{Query, Target},
+};
+
+/// The API server cuts a field manager's name here.
+const MAX_MANAGER_BYTES: usize = 128;
+
+/// A create, update, patch or delete, without its body.
+pub struct Write {
+    pub head: Head,
+    pub target: Target,
+    pub verb: &'static str,
+}
+
+impl Write {
+    /// The class of `--rescue` that it belongs to, if any does.
+    pub fn scope(&self) -> Option<Scope> {
+        if !self.target.is_object() || self.target.resource.is_lease() {
+            return None;
+        }
+        match self.head.method {
+            Method::PUT if self.target.is_status() => Some(Scope::Status),
+            Method::PUT => Some(Scope::Updates),
+            Method::PATCH if self.has_media_type("application/merge-patch+json") => {
+                Some(Scope::Patches)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it is an update or a patch.
+    pub fn edits(&self) -> bool {
+        matches!(self.head.method, Method::PUT | Method::PATCH)
+    }
+
+    /// Whether its `Content-Type` is this one, with any parameters.
+    pub fn has_media_type(&self, media_type: &str) -> bool {
+        let essence = header(&self.head.headers, CONTENT_TYPE).split(';').next();
+        essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case(media_type))
+    }
+
+    /// Whether the server is asked to store nothing.
+    pub fn is_dry_run(&self) -> bool {
+        self.query().is_dry_run()
+    }
+
+    /// The object's own path, as the caller spelled it.
+    pub fn object_path(&self) -> &str {
+        let path = self.head.path.path().trim_end_matches('/');
+        match path.rsplit_once('/') {
+            Some((object, _)) if !self.target.subresource.is_empty() => object,
+            _ => path,
+        }
+    }
+
+    /// The name under which the API server enters this write in `managedFields`.
+    pub fn field_manager(&self) -> String {
+        let named = self
+            .query()
+            .get("fieldManager")
+            .filter(|name| !name.is_empty());
+        named.map(String::from).unwrap_or_else(|| {
+            let agent = self
+                .head
+                .headers
+                .get(USER_AGENT)
+                .map(|value| String::from_utf8_lossy(value.as_bytes()));
+            let program = agent
+                .as_deref()
+                .unwrap_or_default()
+                .split('/')
+                .next()
+                .unwrap_or_default();
+            program[..program.floor_char_boundary(MAX_MANAGER_BYTES)].into()
+        })
+    }
+
+    /// The same for each write of this object with this `User-Agent`. The name serves as well as the
+    /// UID, since a re-created object repeats no resourceVersion.
+    pub fn object_and_caller(&self) -> u64 {
+        let Target {
+            resource,
+            namespace,
+            name,
+            ..
+        } = &self.target;
+        hash((resource, namespace, name, self.head.headers.get(USER_AGENT)))
+    }
+
+    /// As [`Self::object_and_caller`], and only for the same credentials and API version.
+    pub fn owner_of_answer(&self) -> u64 {
+        let headers = &self.head.headers;
+        let is_credential = |name: &&http::HeaderName| {
+            **name == AUTHORIZATION || name.as_str().starts_with("impersonate-")
+        };
+        // Go sends headers in no fixed order.
+        let credentials = headers
+            .iter()
+            .filter(|(name, _)| is_credential(name))
+            .map(hash)
+            .fold(0, u64::wrapping_add);
+        hash((
+            self.object_and_caller(),
+            &self.target.version,
+            self.head.trusted,
+            credentials,
+        ))
+    }
+
+    /// Its labels in the metrics. `exists` says that the server has shown there is such a resource.
+    pub fn labels(&self, exists: bool) -> ResourceLabels {
+        ResourceLabels::of(
+            &self.target.resource.group,
+            &self.target.resource.plural,
+            exists,
+        )
+    }
+
+    fn query(&self) -> Query<'_> {
+        Query(self.head.path.query().unwrap_or_default())
+    }
+}
+
+/// Keyed afresh in each process, so that nobody can prepare two requests with one hash.
+fn hash(value: impl Hash) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one(value)
+}
