@@ -9,8 +9,11 @@ import (
 // API server. It starts from a copy, and returns the copy to start from next time, or nil to read afresh.
 type habit func(w *writer, held *workingCopy) *workingCopy
 
+// habits lists some habits several times, which gives them better odds.
 var habits = []habit{
 	writeOnce,
+	writeOnFromEachAnswer,
+	writeOnFromEachAnswer,
 	writeOnFromEachAnswer,
 	writeOnFromEachAnswer,
 	writeTwiceFromOneAnswer,
@@ -18,6 +21,7 @@ var habits = []habit{
 	putASavedStatusBack,
 	copyOnlyTheVersion,
 	copyOnlyTheVersion,
+	resendTheSameBody,
 	resendTheSameBody,
 	writeFromTheOldestCopy,
 	restateOwnField,
@@ -27,7 +31,7 @@ var habits = []habit{
 }
 
 // forgetfulOdds makes a kill more likely where restatus is safe only if it knows of the writer's last write.
-const forgetfulOdds = 30
+const forgetfulOdds = 20
 
 func writeOnce(w *writer, held *workingCopy) *workingCopy {
 	written := w.send(w.anyWrite(held))
@@ -42,8 +46,13 @@ func writeOnce(w *writer, held *workingCopy) *workingCopy {
 }
 
 func writeOnFromEachAnswer(w *writer, held *workingCopy) *workingCopy {
-	for range 3 {
-		written := w.send(w.anyWrite(held))
+	for i := range 4 {
+		// Only a PUT carries the marker of the answer before it.
+		status, request := w.oneIn(2), held.put
+		if i == 0 && w.oneIn(2) {
+			request = held.patch
+		}
+		written := w.send(request(status, w.decide(held.known, status)))
 		if !written.acknowledged() {
 			return nil
 		}
@@ -94,6 +103,7 @@ func copyOnlyTheVersion(w *writer, held *workingCopy) *workingCopy {
 		}
 		if written.acknowledged() {
 			held = written.withVersionOnly()
+			w.maybeRevoke()
 		}
 	}
 	return nil
@@ -103,6 +113,7 @@ func copyOnlyTheVersion(w *writer, held *workingCopy) *workingCopy {
 func resendTheSameBody(w *writer, held *workingCopy) *workingCopy {
 	same := w.anyWrite(held)
 	w.send(same)
+	w.maybeRevoke()
 	w.maybeKill(forgetfulOdds)
 	w.send(same)
 	return nil

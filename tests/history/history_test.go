@@ -148,7 +148,7 @@ func TestTheWritersLoseNothingWithNoProxy(t *testing.T) {
 	wantClean(t, found)
 }
 
-func TestNoWriteIsLost(t *testing.T) { wantNothingLost(t, 500, 150) }
+func TestNoWriteIsLost(t *testing.T) { wantNothingLost(t, 500, 200) }
 
 func TestTheCheckerCatchesOverwriteLosingIncrementsLocksAndEdits(t *testing.T) {
 	wantCaught(t, Options{Args: []string{"--strategy", "overwrite"}}, Counter, Lock, Edit)

@@ -4,20 +4,19 @@ package history
 // Writers that only raced would seldom hit the moment between two requests of one habit.
 func (w *writer) interfere() {
 	rival := w.rival
-	rival.at = w.at
-	for w.oneIn(3) {
+	for w.oneIn(4) {
 		fresh := rival.read()
 		if fresh == nil {
 			return
 		}
 		var next *write
 		switch choice := rival.random.IntN(12); {
-		case choice < 3:
+		case choice < 5:
 			next = takeBack(w.last[w.at], fresh)
-		case choice < 6:
+		case choice < 7:
 			// A change that comes and goes leaves the old content under a new resourceVersion.
 			next = takeBack(rival.last[w.at], fresh)
-		case choice == 6 && rival.mayDelete(fresh):
+		case choice == 7 && rival.mayDelete(fresh):
 			next = fresh.delete()
 		}
 		if next == nil {
@@ -25,6 +24,32 @@ func (w *writer) interfere() {
 			next = fresh.put(status, rival.decide(fresh.known, status))
 		}
 		rival.send(next)
+	}
+}
+
+// nudge makes a copy stale in a way that nearly every write can be rescued from, so that habits often start with
+// a rescue. Half of the time the change is taken back, since strict rescues an update only then.
+func (w *writer) nudge(fresh *workingCopy) {
+	rival := w.rival
+	nudged := rival.send(fresh.put(false, setOwn(inLabels)(rival, fresh.known)))
+	if nudged.acknowledged() && rival.oneIn(2) {
+		if back := takeBack(nudged.write, nudged.withAnswer()); back != nil {
+			rival.send(back)
+		}
+	}
+}
+
+// maybeRevoke has the rival take back this writer's last write, half of the time. The object then looks
+// as it did before that write, and a request that still carries the write would bring it back.
+func (w *writer) maybeRevoke() {
+	rival := w.rival
+	if !rival.oneIn(2) {
+		return
+	}
+	if fresh := rival.read(); fresh != nil {
+		if back := takeBack(w.last[w.at], fresh); back != nil {
+			rival.send(back)
+		}
 	}
 }
 

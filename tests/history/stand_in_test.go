@@ -51,6 +51,20 @@ func readObject(answer *http.Response) (object, error) {
 	return decode(body)
 }
 
+// hideOwnWrites is a faulty proxy: it gives each request a caller of its own. restatus then takes a
+// writer's earlier writes for someone else's, as it would if it forgot them.
+func hideOwnWrites(restatus http.RoundTripper) http.RoundTripper {
+	return roundTripFunc(func(request *http.Request) (*http.Response, error) {
+		request = request.Clone(request.Context())
+		request.Header.Set("User-Agent", "caller/"+request.Header.Get(attemptHeader))
+		return restatus.RoundTrip(request)
+	})
+}
+
 func TestTheCheckerCatchesAProxyThatHandsOutTheStoredVersion(t *testing.T) {
 	wantCaught(t, Options{StandIn: handOutTheStoredVersion}, Unearned, Edit, Deletion)
+}
+
+func TestTheCheckerCatchesAProxyThatForgetsOwnWrites(t *testing.T) {
+	wantCaught(t, Options{Args: setting{"disjoint", true}.args(), StandIn: hideOwnWrites}, Dropped, Twice, Edit)
 }

@@ -39,13 +39,18 @@ type writer struct {
 func (w *writer) run() {
 	for w.ctx.Err() == nil && !w.race.over() {
 		w.at = w.random.IntN(len(mixes))
-		// Otherwise the copy is as old as this writer's last visit, like one from a lagging cache.
-		if w.held[w.at] == nil || w.oneIn(2) {
-			w.held[w.at] = w.read()
+		w.rival.at = w.at
+		// A copy that is kept is as old as this writer's last visit, like one from a lagging cache.
+		held := w.held[w.at]
+		if held == nil || !w.oneIn(3) {
+			if held = w.read(); held == nil {
+				return
+			}
+			if w.oneIn(2) {
+				w.nudge(held)
+			}
 		}
-		if held := w.held[w.at]; held != nil {
-			w.held[w.at] = pick(w, habits)(w, held)
-		}
+		w.held[w.at] = pick(w, habits)(w, held)
 	}
 }
 
