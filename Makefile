@@ -45,7 +45,7 @@ operators: build
 	@cd tests/operators && go test . >&2 && go run . $(ARGS)
 
 soak: build
-	$(GO_TEST) -tags soak -timeout 60m -v -run Soak ./history
+	$(GO_TEST) -tags soak -timeout 60m -v -run Soak ./history ./proxy
 	cd tests && go run ./cmd/bench -rows long -check -out target/soak
 
 .PHONY: manifests

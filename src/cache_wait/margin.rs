@@ -14,6 +14,7 @@ const HALF_LIFE: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, PartialEq)]
 pub enum After {
     Write,
+    /// Also any rescued write: the edit that it met has queued another reconcile already.
     StatusWrite,
     /// A returned conflict that shows the caller's cache to have lacked its own last write.
     StaleRead,
@@ -25,9 +26,6 @@ pub struct Margin(Option<(u64, Instant)>);
 
 impl Margin {
     pub fn after(&mut self, what: After, now: Instant) -> Duration {
-        if what == After::Write {
-            return AFTER_WRITE;
-        }
         let decayed = |(doublings, at): (u64, Instant)| {
             doublings.saturating_sub((now - at).as_secs() / HALF_LIFE.as_secs())
         };
@@ -36,7 +34,10 @@ impl Margin {
             doublings = MAX_DOUBLINGS.min(doublings + 1);
             self.0 = Some((doublings, now));
         }
-        AFTER_STATUS_WRITE * (1 << doublings)
+        match (what, doublings) {
+            (After::Write, 0) => AFTER_WRITE,
+            _ => AFTER_STATUS_WRITE * (1 << doublings),
+        }
     }
 }
 
@@ -52,7 +53,7 @@ mod tests {
             [0; 4].map(|minutes| after(After::StaleRead, minutes)),
             [10, 20, 40, 40]
         );
-        assert_eq!(after(After::Write, 0), 1);
+        assert_eq!([0, 9].map(|minutes| after(After::Write, minutes)), [40, 1]);
         assert_eq!(
             [0, 1, 2, 9].map(|minutes| after(After::StatusWrite, minutes)),
             [40, 20, 10, 5]

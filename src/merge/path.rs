@@ -29,19 +29,18 @@ impl Path<'_> {
 
     /// This place in a manager's `fieldsV1`; null if the manager does not own it.
     pub fn within<'v>(&self, fields: &'v Value) -> &'v Value {
-        match self {
-            Self::Root(name) => &fields[format!("f:{name}")],
-            Self::Member(parent, name) => &parent.within(fields)[format!("f:{name}")],
-            Self::Condition(parent, name) => {
-                let list = parent.within(fields);
-                // The owner of an atomic list has no entries under it.
-                if entries(list).next().is_none() {
-                    list
-                } else {
-                    &list[format!("k:{}", json!({ "type": name }))]
-                }
-            }
-            Self::Entry(parent) => parent.within(fields),
+        let (parent, key) = match self {
+            Self::Root(name) => return &fields[format!("f:{name}")],
+            Self::Entry(parent) => return parent.within(fields),
+            Self::Member(parent, name) => (parent, format!("f:{name}")),
+            Self::Condition(parent, name) => (parent, format!("k:{}", json!({ "type": name }))),
+        };
+        let parent = parent.within(fields);
+        // The owner of an atomic map or list has no entries under it.
+        if entries(parent).next().is_none() {
+            parent
+        } else {
+            &parent[key]
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The proxy: its ports, what it does with each request, and its end.
 
+mod conflict;
 mod errors;
 mod headers;
 mod port;

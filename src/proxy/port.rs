@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::{net::TcpListener, time::sleep};
 
-use super::{Shared, relay::Relay, write::Writes};
+use super::{Shared, conflict::Conflicts, relay::Relay, write::Writes};
 use crate::{
     identity::publish::Entrance,
     rescue::Rescuer,
@@ -48,10 +48,12 @@ impl Port {
                 Role::Extra(file) => shared.identity.token_for(file),
             },
             writes: Writes {
-                rescuer: Arc::new(Rescuer::new(sender.clone(), shared.start)),
+                conflicts: Conflicts {
+                    rescuer: Arc::new(Rescuer::new(sender.clone(), shared.start)),
+                    policy: shared.policy.clone(),
+                    journal: shared.journal.clone(),
+                },
                 sender,
-                policy: shared.policy.clone(),
-                journal: shared.journal.clone(),
                 cache_wait: shared.cache_wait.then(Arc::default),
             },
             upstream,
@@ -123,7 +125,7 @@ impl Port {
         let mut reported = None;
         loop {
             sleep(RELOAD).await;
-            self.relay.writes.rescuer.sweep();
+            self.relay.writes.conflicts.rescuer.sweep();
             let reloaded = self
                 .relay
                 .upstream

@@ -98,7 +98,7 @@ impl Relay {
         if let Some(Target { resource, .. }) =
             target.filter(|_| response.status() == StatusCode::CONFLICT)
         {
-            self.writes.journal.add_other(
+            self.writes.conflicts.journal.add_other(
                 ResourceLabels::of(&resource.group, &resource.plural, true),
                 verb,
             );

@@ -25,7 +25,7 @@ use super::{
 use crate::{
     body::Payload,
     decision::Form,
-    merge::Cause,
+    merge::{Cause, Strategy},
     upstream::Failure,
     wire::object::{Encoding, Meta},
     write::{Hold, Reply, Sender, Write},
@@ -56,10 +56,24 @@ pub enum Outcome {
     Unknown(Result<Reply, Unconfirmed>),
 }
 
+impl Outcome {
+    /// Why the conflict was not rescued, if it was not.
+    pub fn declined(&self) -> Option<Declined> {
+        match self {
+            Self::Rescued(_) => None,
+            Self::Returned(declined, _) => Some(declined.clone()),
+            Self::Unknown(reply) => Some(Declined {
+                code: reply.as_ref().ok().map(Reply::code),
+                ..Reason::Upstream.into()
+            }),
+        }
+    }
+}
+
 /// What a rescue found out that the cache wait can use.
 #[derive(Default)]
 pub struct Learned {
-    /// The newest version that was read.
+    /// The newest version that is known.
     pub latest: Option<Meta>,
     /// The caller's copy lacked the caller's own last write.
     pub missed_own_write: bool,
@@ -107,11 +121,27 @@ impl Rescuer {
         ended.unwrap_or_else(|declined| Outcome::Returned(declined, learned))
     }
 
+    /// What can be told of a conflict with no read at all.
+    pub fn known(&self, conflict: &Conflict) -> Learned {
+        let landed = self.sender.history(&conflict.write).object.landed;
+        let missed_own_write = landed > conflict.seen_own_writes_until();
+        let own_write = || Meta {
+            resource_version: landed.to_string(),
+            ..conflict.lock.meta.clone()
+        };
+        Learned {
+            latest: missed_own_write.then(own_write),
+            missed_own_write,
+        }
+    }
+
     /// Works out in the background what would have rescued a conflict.
-    pub fn explain(self: &Arc<Self>, conflict: Conflict, mut record: Record) {
+    pub fn explain(self: &Arc<Self>, mut conflict: Conflict, mut record: Record) {
         let Ok(permit) = UNDER_WAY.try_acquire() else {
             return;
         };
+        // So that the facts are looked up for every strategy that they matter to.
+        conflict.strategy = Strategy::Observe;
         // Before the caller hears of the conflict, or its next write would be taken for the cause.
         let history = self.sender.history(&conflict.write);
         let rescuer = self.clone();

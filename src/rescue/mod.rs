@@ -11,7 +11,7 @@ mod reason;
 mod record;
 mod versions;
 
-pub use attempts::{Outcome, Rescuer, Unconfirmed};
+pub use attempts::{Learned, Outcome, Rescuer, Unconfirmed};
 pub use conflict::{Conflict, Lock};
 pub use own_writes::Start;
 pub use reason::{Declined, Reason};

@@ -153,10 +153,14 @@ impl Reads<'_> {
         let path = &self.write.head.path;
         let separator = if path.query().is_some() { '&' } else { '?' };
         let path = format!("{path}{separator}dryRun=All");
-        Ok(self
+        let stored = self
             .fetch(Method::PUT, path, unconditional, Encoding::Json)
             .await?
-            .body)
+            .into_version(None)?;
+        // Anything else would read as an object from which the caller has removed everything.
+        (stored.meta.name == self.write.target.name)
+            .then_some(stored.json)
+            .ok_or(Reason::Encoding.into())
     }
 
     /// Whether the resource has a status subresource, so that an update does not write its status.

@@ -36,7 +36,7 @@ pub struct History {
 pub struct Writes {
     in_flight: u32,
     /// The version of the last that is known to have landed.
-    landed: u64,
+    pub landed: u64,
     /// The last has ended, but nobody knows whether it landed.
     is_unanswered: bool,
 }

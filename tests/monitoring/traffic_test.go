@@ -56,10 +56,10 @@ func (f *fleet) conflict(ctx context.Context) error {
 	if err := f.operator.Status().Update(ctx, rescued); err != nil {
 		return err
 	}
-	staleCopy := inPhase("first")
-	staleCopy.SetResourceVersion(rescued.GetResourceVersion())
+	// This follow-up collides with the edit that the rescue stepped over.
+	rescued.Object["spec"] = object{"size": "medium"}
 	for _, err := range []error{
-		f.operator.Update(ctx, staleCopy),
+		f.operator.Update(ctx, rescued),
 		f.operator.Update(ctx, read.DeepCopy()),
 		f.operator.Status().Update(ctx, inPhase("second")),
 	} {

@@ -29,7 +29,8 @@ func (s sidecar) works() {
 	s.t.Helper()
 	o := create(s.t, widgets)
 	events := s.watch(o.collection, o.following())
-	events.reaches(s.put(o.status, o.staleWrite()).rescued())
+	s.put(o.status, o.staleWrite()).rescued()
+	events.reaches(o.read())
 	equal(s.t, "an upgrade", s.webSocket(o.collection+"?watch=true&"+o.following()).StatusCode, http.StatusSwitchingProtocols)
 }
 

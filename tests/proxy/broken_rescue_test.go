@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 )
 
 func TestARescueThatBreaksNeverMisreportsTheWrite(t *testing.T) {
@@ -33,8 +34,21 @@ func TestARescueThatBreaksNeverMisreportsTheWrite(t *testing.T) {
 	})
 }
 
-func TestARescueDoesNotWaitForEverOnAnyStep(t *testing.T) {
-	each(t, map[string]string{readTheirs: readTheirs, readBase: readBase, dryRun: dryRun, retry: retry}, func(t *testing.T, step string) {
+// A slow admission webhook would have held the caller's own request just as long.
+func TestARetryThatWasSentGetsAsLongAsTheCallerWaits(t *testing.T) {
+	t.Parallel()
+	s, tap := startTapped(t)
+	tap.on(retry, func(e exchange) {
+		time.Sleep(3500 * time.Millisecond)
+		e.forward()
+	})
+	o := create(t, widgets)
+	s.put(o.status, o.staleWrite()).rescued()
+	equal(t, "conditions", o.read().conditions(), "Ours")
+}
+
+func TestARescueDoesNotWaitForEverOnARead(t *testing.T) {
+	each(t, map[string]string{readTheirs: readTheirs, readBase: readBase, dryRun: dryRun}, func(t *testing.T, step string) {
 		breakRescue(t, protobufType, step, func(e exchange) {
 			e.apply()
 			<-e.Context().Done()

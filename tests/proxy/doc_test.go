@@ -106,7 +106,7 @@ func (d doc) merged(patch doc) doc {
 	return changed
 }
 
-// withVersionOf is the habit that the guards exist for: an old copy under a new resourceVersion.
+// withVersionOf is a copy with the resourceVersion of another.
 func (d doc) withVersionOf(newer doc) doc {
 	return d.set("metadata.resourceVersion", newer.version())
 }

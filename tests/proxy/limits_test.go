@@ -21,7 +21,8 @@ func TestAnObjectOfAMegabyteIsRescuedAndWatched(t *testing.T) {
 	t.Parallel()
 	s, o := start(t), create(t, widgets, "spec: {ballast: "+strings.Repeat("x", 1<<20)+"}")
 	events := s.watch(o.collection, o.following())
-	events.reaches(s.put(o.status, o.staleWrite()).rescued())
+	s.put(o.status, o.staleWrite()).rescued()
+	events.reaches(o.read())
 	o.remove()
 }
 

@@ -4,6 +4,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -22,7 +23,7 @@ import (
 
 var cluster *rig.Cluster
 
-// Gadgets have what widgets lack: two versions, validation and a list with keys.
+// Gadgets have what widgets lack: two versions, validation, defaults and a list with keys.
 const gadgetCRD = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -41,7 +42,10 @@ spec:
       openAPIV3Schema:
         type: object
         properties:
-          spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties: {paused: {type: boolean, default: false}}
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -54,7 +58,7 @@ spec:
                 items:
                   type: object
                   required: [name]
-                  properties: {name: {type: string}, state: {type: string}}
+                  properties: {name: {type: string}, state: {type: string, default: unknown}}
   - {<<: *version, name: v2, storage: false}
 `
 
@@ -66,7 +70,8 @@ func TestMain(m *testing.M) {
 		cluster, err = rig.StartCluster(ctx, "--http2-max-streams-per-connection=100")
 	}
 	if err == nil {
-		err = errors.Join(cluster.CreateCRD(ctx, rig.OpenCRD("proxy.test", "Widget")), cluster.CreateCRD(ctx, []byte(gadgetCRD)))
+		err = errors.Join(cluster.CreateCRD(ctx, rig.OpenCRD("proxy.test", "Widget")), cluster.CreateCRD(ctx, []byte(gadgetCRD)),
+			cluster.CreateCRD(ctx, bytes.Replace(rig.OpenCRD("proxy.test", "Gizmo"), []byte("subresources: {status: {}}"), nil, 1)))
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -38,7 +38,7 @@ func TestMetadataOfABuiltInKindMergesThreeWays(t *testing.T) {
 			`labels: {theirs: a}`,
 			`ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: one, uid: a, controller: true, blockOwnerDeletion: false}]`,
 		},
-		"both make the same change":      {`labels: {k: old}`, `labels: {k: new}`, `labels: {k: new}`, `labels: {k: new}`},
+		"both make the same change":      {`labels: {k: old}`, `labels: {k: new}`, `labels: {k: new}`, ``},
 		"we drop what they changed":      {`labels: {k: old}`, `labels: null`, `labels: {k: theirs}`, `labels: {k: theirs}`},
 		"we change what they dropped":    {`labels: {k: old}`, `labels: {k: ours}`, `labels: null`, ``},
 		"both change a label":            {`labels: {k: old}`, `labels: {k: ours}`, `labels: {k: theirs}`, ``},

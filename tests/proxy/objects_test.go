@@ -15,6 +15,8 @@ type kind struct {
 var (
 	widgets = kind{"/apis/proxy.test/v1", "widgets", `{apiVersion: proxy.test/v1, kind: Widget, spec: {size: 1}}`, `spec: {size: 2}`}
 	gadgets = kind{"/apis/proxy.test/v1", "gadgets", `{apiVersion: proxy.test/v1, kind: Gadget, spec: {size: 1}}`, `spec: {size: 2}`}
+	// Gizmos have no status subresource.
+	gizmos = kind{"/apis/proxy.test/v1", "gizmos", `{apiVersion: proxy.test/v1, kind: Gizmo, spec: {size: 1}}`, `spec: {size: 2}`}
 	// Services have no generation, and their /status writes all of the metadata.
 	services = kind{
 		"/api/v1", "services",
@@ -26,6 +28,7 @@ var (
 		  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: a, image: a}]}}}}`, `spec: {replicas: 2}`,
 	}
 	configMaps = kind{root: "/api/v1", resource: "configmaps", template: `{apiVersion: v1, kind: ConfigMap}`}
+	secrets    = kind{root: "/api/v1", resource: "secrets", template: `{apiVersion: v1, kind: Secret}`}
 	leases     = kind{root: "/apis/coordination.k8s.io/v1", resource: "leases", template: `{apiVersion: coordination.k8s.io/v1, kind: Lease}`}
 )
 
@@ -42,6 +45,9 @@ var wires = map[string]wire{
 	"Service in JSON":        {services, jsonType},
 	"Service in protobuf":    {services, protobufType},
 }
+
+// finalizer is a patch that adds the controller's own finalizer.
+const finalizer = `metadata: {finalizers: [test.dev/ours]}`
 
 // ballast is a patch that takes an object past 128 KiB, where the API server starts to use gzip.
 var ballast = "metadata: {annotations: {ballast: " + strings.Repeat("x", 200<<10) + "}}"
@@ -77,6 +83,13 @@ func (c client) create(namespace string, k kind, patches ...string) object {
 	o.status = o.path + "/status"
 	o.created = c.post(o.collection, manifest).is(http.StatusCreated).doc()
 	return o
+}
+
+// createPod makes a pod, and the service account that admission demands for it.
+func createPod(t *testing.T) object {
+	t.Helper()
+	pods := kind{root: "/api/v1", resource: "pods", template: `{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: a}]}}`}
+	return create(t, pods, "spec: {serviceAccountName: "+strings.TrimPrefix(newAccount(t).user, "system:serviceaccount:default:")+"}")
 }
 
 func newNamespace(t *testing.T) string {

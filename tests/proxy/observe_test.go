@@ -106,14 +106,14 @@ func TestTheReportSuggestsARuleThatDoesRescueTheRest(t *testing.T) {
 	s.put(o.path, o.created)
 	s.counts(3, "restatus_conflicts_total")
 
-	const rules = "gadgets.proxy.test=strict,widgets.proxy.test=merge"
+	const rules = "gadgets.proxy.test=strict,widgets.proxy.test=disjoint"
 	contains(t, s.report(), "widgets.proxy.test", "0 rescued, 3 returned", "rival (3)", "update (1)", `restatus.dev/rules: "`+rules+`"`, "Risk")
 	resource := try(parse([]byte(s.report("-o", "json"))))(t).list("resources")[0]
 	resource.has(t, `{resource: widgets, rescued: 0, returned: 3, top_writers: [{manager: rival, conflicts: 3}], other_conflicts: {update: 1}}`)
 	suggestions := resource.list("suggestions")
 	equal(t, "suggestions", len(suggestions), 2)
 	suggestions[0].has(t, `{strategy: strict, rescues: 1}`)
-	suggestions[1].has(t, `{strategy: merge, rescues: 3}`)
+	suggestions[1].has(t, `{strategy: disjoint, rescues: 3}`)
 
 	conflict(start(t, "--strategy", "observe", "--rule", y("%s", suggestions[1].text("annotation"))["restatus.dev/rules"].(string)).client).rescued()
 }
@@ -146,4 +146,21 @@ func TestASummaryIsLoggedAtTheEndIfThereWereConflicts(t *testing.T) {
 		t.Fatalf("%d summaries", len(summaries))
 	}
 	try(parse(doc(summaries[0]).json()))(t).has(t, `{rescued: 1, returned: 0, other: 1}`)
+}
+
+// The report of 0.1 sends no header but Host, and fails on a strategy that it does not know.
+func TestTheFirstReleasesReportIsNotToldOfDisjoint(t *testing.T) {
+	t.Parallel()
+	s, o := start(t, "--rule", "gadgets=disjoint"), create(t, widgets)
+	o.editStatus(`theirs: 1`)
+	s.put(o.status, o.created.with(`status: {ours: 1}`)).returned("state_changed")
+	s.counts(1, "restatus_conflicts_total", "needs=disjoint")
+	s.conflicts()[0].has(t, `needs: disjoint`)
+	contains(t, s.report(), "widgets.proxy.test=disjoint")
+
+	old := s.client
+	old.host, old.header = s.AdminURL, http.Header{"User-Agent": nil}
+	page := string(old.tuned(func(transport *http.Transport) { transport.DisableCompression = true }).get("/conflicts").is(http.StatusOK).body)
+	contains(t, page, `"needs":"merge"`)
+	lacks(t, page, "disjoint")
 }

@@ -58,7 +58,8 @@ func TestOtherWritesAreNotTheCallersOwn(t *testing.T) {
 		base := s.put(o.status, o.created.withCondition("Seen")).ok()
 		write(s.client, o)
 		o.addCondition("Earlier")
-		contains(t, s.put(o.status, base.withCondition("Later")).rescued().conditions(), "Seen,", "Earlier,Later")
+		s.put(o.status, base.withCondition("Later")).rescued()
+		contains(t, o.read().conditions(), "Seen,", "Earlier,Later")
 	})
 }
 
@@ -92,4 +93,51 @@ func TestAWriteThroughAnotherAPIVersionIsOwnToo(t *testing.T) {
 	s, o := start(t), create(t, gadgets)
 	s.patch(inV2(o.status), doc{}.withCondition("Earlier")).ok()
 	s.put(o.status, o.created.withCondition("Later")).returned("own_write_unseen")
+}
+
+func TestARestartDoesNotHideAnOwnWrite(t *testing.T) {
+	each(t, map[string]func(client, object, doc){
+		"that added a condition": func(c client, o object, base doc) { c.put(o.status, base.withCondition("Earlier")).ok() },
+		// Such a write leaves no new time in managedFields.
+		"that only removed a field": func(c client, o object, _ doc) { c.patch(o.status, y(`status: {conditions: null}`)).ok() },
+		// The other writer takes the whole list over, and with it the caller's entry in managedFields.
+		"that another writer followed": func(c client, o object, base doc) {
+			c.put(o.status, base.withCondition("Earlier")).ok()
+			o.addCondition("Theirs")
+		},
+	}, func(t *testing.T, write func(client, object, doc)) {
+		s, o := start(t), create(t, widgets)
+		base := o.addCondition("Old")
+		write(s.client, o, base)
+		theirs := o.read()
+		s.restart()
+		s.put(o.status, base.withCondition("Later")).returned("own_write_unseen")
+		equal(t, "the stored object", o.read(), theirs)
+	})
+}
+
+func TestAWriteByTheCallersFieldManagerBeforeTheFirstStartIsOwn(t *testing.T) {
+	each(t, map[string]string{"by its User-Agent": "", "by name": "?fieldManager=named"}, func(t *testing.T, query string) {
+		o := create(t, widgets)
+		connect(t, cluster.Admin()).put(o.status+query, o.created.withCondition("Earlier")).ok()
+		s := start(t)
+		s.put(o.status+query, o.created.withCondition("Later")).returned("own_write_unseen")
+		s.counts(1, "restatus_conflicts_total", "cause=own_write")
+	})
+}
+
+func TestAnotherManagersWriteBeforeARestartIsStillRescued(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	o.addCondition("Theirs")
+	s.restart()
+	s.put(o.status, o.created.withCondition("Ours")).rescued()
+	equal(t, "conditions", o.read().conditions(), "Theirs,Ours")
+}
+
+func TestAnEditThroughAnotherSubresourceIsOwnToo(t *testing.T) {
+	t.Parallel()
+	s, o := start(t, everyScope), create(t, deployments)
+	s.patch(o.path+"/scale", y(`spec: {replicas: 5}`)).ok()
+	s.put(o.path, o.created.with(finalizer)).returned("own_write_unseen")
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -211,7 +212,7 @@ func TestOnlyTheStatusSubresourceIsAStatusWrite(t *testing.T) {
 		"/status": false,
 	} {
 		answer := s.put(path, y(`metadata: {name: x, resourceVersion: "1"}`)).is(http.StatusConflict)
-		equal(t, path+" is a status write", answer.outcome() != "", want)
+		equal(t, path+" is a status write", !slices.Contains([]string{"", "returned; reason=not_enabled"}, answer.outcome()), want)
 	}
 	s.counts(6, "restatus_status_writes_total")
 }

@@ -25,10 +25,10 @@ func TestAConflictIsRescuedAndBothWritesStay(t *testing.T) {
 
 				answer := protocol(s.speaking(w.encoding)).put(o.status, ours)
 				equal(t, "Content-Type", answer.Header.Get("Content-Type"), w.encoding)
-				equal(t, "conditions in the answer", answer.rescued().conditions(), "Theirs,Ours")
+				equal(t, "conditions in the answer", answer.rescued().conditions(), "Ours")
 				stored := o.read()
 				equal(t, "stored conditions", stored.conditions(), "Theirs,Ours")
-				equal(t, "version", answer.doc().version(), stored.version())
+				equal(t, "version", answer.doc().version(), o.created.version())
 				stored.has(t, "%s", w.specEdit)
 			}
 		}
@@ -50,18 +50,18 @@ func TestTypedClientGoIsRescuedInProtobuf(t *testing.T) {
 	written := try(api.UpdateStatus(patient(t), ours, metav1.UpdateOptions{}))(t)
 
 	equal(t, "what client-go sent", tap.requests(firstWrite)[0].Header.Get("Content-Type"), protobufType)
-	equal(t, "version", written.ResourceVersion, o.read().version())
+	equal(t, "version", written.ResourceVersion, ours.ResourceVersion)
+	equal(t, "replicas in the answer", *written.Spec.Replicas, 1)
 	equal(t, "conditions", o.read().conditions(), "Theirs")
 	o.read().has(t, `{spec: {replicas: 2}, status: {observedGeneration: 1, replicas: 1, readyReplicas: 1}}`)
 }
 
 func TestAReadinessGateIsSetBesideTheKubeletsConditions(t *testing.T) {
 	each(t, encodings, func(t *testing.T, encoding string) {
-		pods := kind{root: "/api/v1", resource: "pods", template: `{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: a}]}}`}
-		account := strings.TrimPrefix(newAccount(t).user, "system:serviceaccount:default:")
-		o, caller := create(t, pods, "spec: {serviceAccountName: "+account+"}"), start(t).speaking(encoding)
+		o, caller := createPod(t), start(t).speaking(encoding)
 		o.addCondition("PodScheduled")
-		equal(t, "conditions", caller.put(o.status, o.created.withCondition("Gate")).rescued().conditions(), "PodScheduled,Gate")
+		caller.put(o.status, o.created.withCondition("Gate")).rescued()
+		equal(t, "conditions", o.read().conditions(), "PodScheduled,Gate")
 
 		base := o.read()
 		o.editStatus(`{phase: Running, podIP: 10.0.0.1}`)
@@ -118,9 +118,14 @@ func TestADryRunIsRescuedAndStoresNothing(t *testing.T) {
 	each(t, wires, func(t *testing.T, w wire) {
 		o := create(t, w.kind)
 		theirs := o.addCondition("Theirs")
-		answer := start(t).speaking(w.encoding).put(o.status+"?dryRun=All", o.created.withCondition("Ours")).rescued()
-		equal(t, "conditions in the answer", answer.conditions(), "Theirs,Ours")
+		caller := start(t).speaking(w.encoding)
+		answer := caller.put(o.status+"?dryRun=All", o.created.withCondition("Ours")).rescued()
+		equal(t, "conditions in the answer", answer.conditions(), "Ours")
 		equal(t, "the stored object", o.read(), theirs)
+
+		// If that answer were taken for a base, its condition would count as stored already.
+		caller.put(o.status, answer).rescued()
+		equal(t, "conditions", o.read().conditions(), "Theirs,Ours")
 	})
 }
 

@@ -30,7 +30,7 @@ func TestAServerWithoutAWatchCache(t *testing.T) {
 }
 
 func compactedBase(t *testing.T, own *rig.Cluster) {
-	rival, s := connect(t, own.Admin()), startBefore(t, own.Admin())
+	rival, s := connect(t, own.Admin()).with("User-Agent", "rival/1.0"), startBefore(t, own.Admin())
 	// editedSince makes an object that sat unchanged over a compaction, and was then edited.
 	editedSince := func(edits int) object {
 		o := rival.create("default", services)
@@ -46,7 +46,8 @@ func compactedBase(t *testing.T, own *rig.Cluster) {
 		caller := s.speaking(encoding)
 		for _, edits := range []int{1, 8} {
 			o := editedSince(edits)
-			equal(t, "conditions", caller.put(o.status, o.created.withCondition("Ours")).rescued().conditions(), "Theirs,Ours")
+			caller.put(o.status, o.created.withCondition("Ours")).rescued()
+			equal(t, "conditions", o.read().conditions(), "Theirs,Ours")
 		}
 		tooFar := editedSince(12)
 		caller.put(tooFar.status, tooFar.created.withCondition("Ours")).returned("no_base")

@@ -83,7 +83,7 @@ func TestAnInvalidStatusSurfacesOnTheNextFreshWrite(t *testing.T) {
 		caller, o := start(t).speaking(w.encoding), create(t, w.kind)
 		direct := o.rival.speaking(w.encoding)
 		fresh := o.touch().with("%s", invalid[w.resource])
-		stale := fresh.withVersionOf(o.created)
+		stale := o.created.with("%s", invalid[w.resource])
 
 		equal(t, "the 409", caller.put(o.status, stale).returned("rejected").body, direct.put(o.status, stale).body)
 		equal(t, "the 422", caller.put(o.status, fresh).is(http.StatusUnprocessableEntity).body, direct.put(o.status, fresh).body)
@@ -102,7 +102,7 @@ func TestAStatusInAnotherEncodingIsForwardedButNotRescued(t *testing.T) {
 	t.Parallel()
 	caller, o := start(t).speaking(yamlType), create(t, widgets)
 	caller.put(o.status, o.staleWrite()).returned("encoding")
-	// The guards could not read such an answer.
+	// The answer could not be given in YAML either.
 	caller.with("Content-Type", jsonType).put(o.status, o.staleWrite()).returned("encoding")
 	equal(t, "conditions", caller.put(o.status, o.read().withCondition("Fresh")).ok().conditions(), "Fresh")
 }
@@ -116,7 +116,7 @@ func TestAVersionThatTheObjectNeverHadIsNoBase(t *testing.T) {
 	equal(t, "conditions", o.read().conditions(), "")
 }
 
-func TestOnlyAStatusPutWithAVersionIsRetried(t *testing.T) {
+func TestByDefaultOnlyAStatusPutWithAVersionIsRetried(t *testing.T) {
 	t.Parallel()
 	s, tap := startTapped(t, "--strategy", "overwrite")
 	o := create(t, services)

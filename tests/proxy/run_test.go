@@ -86,7 +86,8 @@ func TestRunPassesSignalsOnAndOutlivesItsCommand(t *testing.T) {
 		says(t, l.Process, "caught")
 
 		// A controller that shuts down still writes, to give up its Lease for one.
-		events.reaches(l.overHTTP1().put(o.status, o.staleWrite()).rescued())
+		l.overHTTP1().put(o.status, o.staleWrite()).rescued()
+		events.reaches(o.read())
 		equal(t, "exit code", l.exitAfter(""), 7)
 	})
 }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"net/http"
 	"os/exec"
 	"strings"
 	"testing"
@@ -42,6 +43,19 @@ func startWith(t *testing.T, options rig.ProxyOptions) sidecar {
 		}
 	})
 	return sidecar{proxy, connect(t, proxy.Config())}
+}
+
+// everyScope is the flag that has updates and locked patches rescued too.
+const everyScope = "--rescue=status,updates,patches"
+
+// restart kills the proxy and starts it again with the same state folder.
+func (s sidecar) restart() {
+	s.t.Helper()
+	must(s.t, s.Restart(patient(s.t)))
+	eventually(s.t, "a connection to the new process", true, func() bool {
+		_, err := s.attempt(patient(s.t), http.MethodGet, "/version", nil)
+		return err == nil
+	})
 }
 
 // metric is the sum of the series that have the labels, each given as NAME=value.

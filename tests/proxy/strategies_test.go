@@ -14,7 +14,7 @@ func TestEveryMergeExampleHoldsThroughTheRealServer(t *testing.T) {
 		t.Fatal("cases.json has no examples")
 	}
 	strategies := map[string]string{}
-	for _, name := range []string{"observe", "strict", "safe", "merge", "overwrite"} {
+	for _, name := range []string{"observe", "strict", "safe", "disjoint", "merge", "overwrite"} {
 		strategies[name] = name
 	}
 	each(t, strategies, func(t *testing.T, strategy string) {
@@ -25,6 +25,21 @@ func TestEveryMergeExampleHoldsThroughTheRealServer(t *testing.T) {
 			})
 		}
 	})
+}
+
+// underDisjoint is what an example must give under disjoint, which cases.json leaves out. It differs
+// from safe only where theirs changed state.
+func underDisjoint(example doc) any {
+	if example.text("expect.safe.returned") != "state_changed" {
+		return example.at("expect.safe")
+	}
+	switch example.text("name") {
+	case "writers that own separate fields", "large integers keep every digit":
+		return example.at("expect.merge")
+	case "separate fields can still count one thing twice":
+		return y(`returned: own_write_unseen`)
+	}
+	return y(`returned: collision`)
 }
 
 func checkExample(t *testing.T, s sidecar, strategy string, example doc) {
@@ -45,8 +60,9 @@ func checkExample(t *testing.T, s sidecar, strategy string, example doc) {
 	theirs := o.touch()
 
 	expect := example.set("expect.observe.returned", "observe").set("expect.overwrite.rescued", example["ours"])
+	expect = expect.set("expect.disjoint", underDisjoint(example))
 	needs := "overwrite"
-	for _, milder := range []string{"merge", "safe", "strict"} {
+	for _, milder := range []string{"merge", "disjoint", "safe", "strict"} {
 		if expect.at("expect."+milder+".rescued") != nil {
 			needs = milder
 		}
@@ -57,7 +73,7 @@ func checkExample(t *testing.T, s sidecar, strategy string, example doc) {
 	answer := s.put(o.status, ours)
 	stored := o.read()
 	if reason := expect.text("expect." + strategy + ".returned"); reason == "" {
-		equal(t, "the answer's version", answer.rescued().version(), stored.version())
+		equal(t, "the answer's version", answer.rescued().version(), base.version())
 		equal(t, "status", plain(stored["status"]), plain(expect.at("expect."+strategy+".rescued")))
 		equal(t, "spec", stored["spec"], theirs["spec"])
 		equal(t, "labels", stored.at("metadata.labels"), theirs.at("metadata.labels"))
@@ -103,9 +119,11 @@ func TestARuleSetsTheStrategyOfOneResource(t *testing.T) {
 		gadget.editStatus(`theirs: 1`)
 		service.addCondition("Theirs")
 
-		s.put(widget.status, widget.created.with(`status: {ours: 1}`)).rescued().has(t, `status: {ours: 1, theirs: 1}`)
+		s.put(widget.status, widget.created.with(`status: {ours: 1}`)).rescued()
+		widget.read().has(t, `status: {ours: 1, theirs: 1}`)
 		s.put(gadget.status, gadget.created.with(`status: {ours: 1}`)).returned("status_changed")
-		equal(t, "conditions", s.put(service.status, service.created.withCondition("Ours")).rescued().conditions(), "Ours")
+		s.put(service.status, service.created.withCondition("Ours")).rescued()
+		equal(t, "conditions", service.read().conditions(), "Ours")
 	})
 }
 
@@ -170,5 +188,26 @@ func TestClaimsAndSigningRequestsStayStrictToo(t *testing.T) {
 		s.put(collection+"/a/status", y(`metadata: {resourceVersion: "1"}`)).is(http.StatusConflict)
 		s.counts(1, "restatus_conflicts_total")
 		try(parse([]byte(s.report("-o", "json"))))(t).list("resources")[0].has(t, `strategy: strict`)
+	})
+}
+
+func TestOnlyStrictReturnsAStatusOnceDeletionHasBegun(t *testing.T) {
+	t.Parallel()
+	o := create(t, widgets, finalizer)
+	o.remove()
+	start(t, "--strategy", "strict").put(o.status, o.created.with(`status: {id: 1}`)).returned("deleting")
+	start(t).put(o.status, o.created.with(`status: {id: 1}`)).rescued()
+}
+
+// Python and Node spell the times that they read in their own way.
+func TestATimeThatIsOnlySpelledDifferentlyIsNoChange(t *testing.T) {
+	each(t, map[string]string{"Python": "2026-01-01T00:00:00+00:00", "Node": "2026-01-01T00:00:00.000Z"}, func(t *testing.T, spelling string) {
+		o := create(t, services)
+		base := o.addCondition("Shared")
+		condition := base.list("status.conditions")[0]
+		o.rival.put(o.status, base.set("status.conditions", []any{condition.set("message", "theirs")})).ok()
+		ours := base.set("status.conditions", []any{condition.set("lastTransitionTime", spelling)}).withCondition("Ours")
+		start(t).put(o.status, ours).rescued()
+		equal(t, "their message", o.read().list("status.conditions")[0].text("message"), "theirs")
 	})
 }

@@ -18,7 +18,7 @@ func TestAConflictIsCountedByOutcomeCauseAndNeed(t *testing.T) {
 		"metadata":    {func(_ client, o object) { o.touch() }, "outcome=rescued reason=none cause=metadata needs=strict"},
 		"spec":        {func(_ client, o object) { o.edit("%s", widgets.specEdit) }, "outcome=rescued reason=none cause=spec needs=safe"},
 		"a condition": {func(_ client, o object) { o.addCondition("Theirs") }, "outcome=rescued reason=none cause=status needs=safe"},
-		"other state": {func(_ client, o object) { o.editStatus(`other: 1`) }, "outcome=returned reason=state_changed cause=status needs=merge"},
+		"other state": {func(_ client, o object) { o.editStatus(`other: 1`) }, "outcome=returned reason=state_changed cause=status needs=disjoint"},
 		"the same state": {
 			func(c client, o object) { c.patch(o.status, y(`status: {phase: Theirs}`)).ok() },
 			"outcome=returned reason=state_changed cause=own_write needs=overwrite",
@@ -120,8 +120,9 @@ func TestNoLogOrReportHoldsATokenOrAValue(t *testing.T) {
 	s, stranger := start(t, "--log-level", "trace", "--strategy", "merge"), newAccount(t)
 	for _, w := range []wire{{gadgets, jsonType}, {services, protobufType}} {
 		caller, o := s.speaking(w.encoding), create(t, w.kind)
-		stale := rescuedOver(caller, o, func() { o.edit(`metadata: {annotations: {note: classified-1}}`) })
-		caller.put(o.path, stale).is(http.StatusConflict)
+		o.edit(`metadata: {annotations: {note: classified-1}}`)
+		answer := caller.put(o.status, o.created.withCondition("Ours")).rescued()
+		caller.put(o.path, answer.with(`metadata: {annotations: {note: classified-6}}`)).returned("collision")
 		caller.put(o.status, o.created.with(`metadata: {annotations: {note: classified-2}}`)).returned("collision")
 		caller.with("Authorization", "Bearer "+stranger.BearerToken).put(o.status, o.created).is(http.StatusForbidden)
 	}

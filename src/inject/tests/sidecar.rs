@@ -155,11 +155,12 @@ fn annotations_become_flags_and_outrank_defaults() {
         .map(|it| it.parse().unwrap())
         .into();
     let before = annotated(
-        "restatus.dev/strategy: merge, restatus.dev/rules: 'jobs.batch=safe, pods=strict', restatus.dev/cache-wait: 'false'",
+        "restatus.dev/strategy: merge, restatus.dev/rules: 'jobs.batch=safe, pods=strict', restatus.dev/cache-wait: 'false', restatus.dev/rescue: 'updates, status'",
     );
     let (pod, _) = run(&injector, &before, Stage::Admission);
     for arg in [
         "--strategy=merge",
+        "--rescue=status,updates",
         "--rule=jobs.batch=safe",
         "--rule=pods=strict",
         "--no-cache-wait",

@@ -129,6 +129,8 @@ fn a_bad_annotation_skips_the_pod_and_is_named() {
     for (key, value) in [
         ("strategy", "obsreve"),
         ("rules", "Deployments=merge"),
+        ("rescue", "update"),
+        ("rescue", ""),
         ("cache-wait", "no"),
         ("containers", "absent"),
         ("redirect", ""),

@@ -1,0 +1,142 @@
+//! What the policy makes of a write's 409: a rescue, an explanation, or only a count.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+
+use super::errors::{Error, set_outcome};
+use crate::{
+    body::Overflow,
+    cache_wait::After,
+    merge::Strategy,
+    policy::{Policy, Scope},
+    rescue::{Conflict, Declined, Learned, Lock, Outcome, Reason, Record, Rescuer},
+    telemetry::{journal::Journal, logs::RateLimit},
+    wire::path::Resource,
+    write::{Reply, Write},
+};
+
+/// Updates and patches are explained without the user asking, so the server must hardly notice.
+static EXPLANATIONS: RateLimit = RateLimit::of(5, Duration::from_secs(1));
+
+/// Handles the 409s of one port.
+pub struct Conflicts {
+    pub rescuer: Arc<Rescuer>,
+    pub policy: Policy,
+    pub journal: Arc<Journal>,
+}
+
+impl Conflicts {
+    /// What the caller gets for a 409, which is a rescue's answer or that 409, and how long the
+    /// cache wait then holds it.
+    pub async fn handle(
+        &self,
+        write: Write,
+        body: Result<Bytes, Overflow>,
+        mut original: Reply,
+    ) -> Result<(Reply, After), Error> {
+        let (labels, verb) = (write.labels(true), write.verb);
+        let locked = write
+            .scope()
+            .and_then(|scope| Some((scope, Lock::read(&write, scope, body).transpose()?)));
+        let Some((scope, lock)) = locked else {
+            self.journal.add_other(labels, verb);
+            return Ok((original, After::Write));
+        };
+        let (outcome, is_follow_up) = match lock {
+            Ok(lock) => {
+                let copy = self.rescuer.followed_copy(&write, &lock);
+                let (strategy, is_follow_up) =
+                    (self.strategy(&write.target.resource), copy.is_some());
+                (
+                    self.settle(
+                        Conflict {
+                            write,
+                            lock,
+                            strategy,
+                            copy,
+                        },
+                        scope,
+                    )
+                    .await,
+                    is_follow_up,
+                )
+            }
+            Err(unreadable) => {
+                let declined = self
+                    .held_back(&write, false)
+                    .map_or(unreadable, Declined::from);
+                drop(Record::new(
+                    self.journal.clone(),
+                    &write,
+                    scope,
+                    declined.clone(),
+                ));
+                (Outcome::Returned(declined, Learned::default()), false)
+            }
+        };
+        let (mut reply, reason, after) = match outcome {
+            Outcome::Rescued(answer) => (answer, None, After::StatusWrite),
+            Outcome::Unknown(reply) => (
+                reply.map_err(Error::Retry)?,
+                Some(Reason::Upstream),
+                After::Write,
+            ),
+            Outcome::Returned(declined, learned) => {
+                if scope != Scope::Status {
+                    self.journal.add_other(labels, verb);
+                }
+                if is_follow_up {
+                    labels.count("restatus_stale_writes_refused_total");
+                }
+                original.shows = learned.latest;
+                let after = if learned.missed_own_write {
+                    After::StaleRead
+                } else {
+                    After::StatusWrite
+                };
+                (original, Some(declined.reason), after)
+            }
+        };
+        set_outcome(&mut reply.response, reason);
+        Ok((reply, after))
+    }
+
+    /// Why the policy allows no retry of a write, if it does not. A follow-up needs no `--rescue`,
+    /// since without restatus its copy would have had a current version.
+    pub fn held_back(&self, write: &Write, is_follow_up: bool) -> Option<Reason> {
+        if self.strategy(&write.target.resource) == Strategy::Observe {
+            return Some(Reason::Observe);
+        }
+        let is_enabled = write
+            .scope()
+            .is_some_and(|scope| self.policy.rescue.0.contains(&scope));
+        (!is_enabled && !is_follow_up).then_some(Reason::NotEnabled)
+    }
+
+    /// The strategy in force for a resource.
+    pub fn strategy(&self, resource: &Resource) -> Strategy {
+        self.policy.strategy_for(&resource.group, &resource.plural)
+    }
+
+    async fn settle(&self, conflict: Conflict, scope: Scope) -> Outcome {
+        let record = |reason: Reason| {
+            Record::new(self.journal.clone(), &conflict.write, scope, reason.into())
+        };
+        if let Some(reason) = self.held_back(&conflict.write, conflict.copy.is_some()) {
+            let (record, learned) = (record(reason), self.rescuer.known(&conflict));
+            if scope == Scope::Status || EXPLANATIONS.admit(Instant::now()).is_some() {
+                self.rescuer.explain(conflict, record);
+            }
+            return Outcome::Returned(reason.into(), learned);
+        }
+        // If the caller leaves, this future is dropped and that reason stands.
+        let mut record = record(Reason::Exhausted);
+        let outcome = self.rescuer.rescue(&conflict, &mut record).await;
+        record.end(outcome.declined());
+        outcome
+    }
+}

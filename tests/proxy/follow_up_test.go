@@ -1,0 +1,161 @@
+package proxy
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+// rescuedOver has a rescue step over an edit, and returns its answer.
+func rescuedOver(caller client, o object, edit string) doc {
+	caller.t.Helper()
+	ours := o.read().withCondition("Ours")
+	o.edit("%s", edit)
+	return caller.put(o.status, ours).rescued()
+}
+
+func TestAControllerKeepsWritingFromEachAnswer(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		s := start(t)
+		for _, caller := range []client{s.speaking(w.encoding), s.speaking(w.encoding).with("Accept", w.encoding+", */*")} {
+			o := create(t, w.kind, ballast)
+			o.edit("%s", w.specEdit)
+			o.addCondition("Theirs")
+			held := caller.put(o.status, o.created.withCondition("Working")).rescued()
+			// To take back its own first write is something that only the remembered answer can show.
+			held = caller.put(o.status, held.set("status.conditions", nil).withCondition("Done")).rescued()
+			o.touch()
+			held = caller.put(o.path, held.with(finalizer)).rescued()
+			held.has(t, finalizer)
+			held = caller.put(o.status, held.withCondition("Last")).rescued()
+
+			equal(t, "the last answer's version", held.version(), o.created.version())
+			equal(t, "the last answer's generation", held.text("metadata.generation"), o.created.text("metadata.generation"))
+			equal(t, "the last answer's spec", plain(held["spec"]), plain(o.created["spec"]))
+			stored := o.read()
+			equal(t, "conditions", stored.conditions(), "Theirs,Done,Last")
+			stored.has(t, "%s", w.specEdit)
+			stored.has(t, finalizer)
+			contains(t, stored.text("metadata.labels"), "touched")
+			lacks(t, string(stored.json()), "selfLink", "restatus=")
+		}
+		equal(t, "follow-ups refused", s.metric("restatus_stale_writes_refused_total"), 0)
+	})
+}
+
+func TestTheMarkerIsNotStoredWithACurrentVersionOrInANewObject(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		caller, o := start(t).speaking(w.encoding), create(t, w.kind)
+		link := rescuedOver(caller, o, w.specEdit).text("metadata.selfLink")
+		contains(t, link, "restatus=")
+		caller.put(o.path, o.read().with(finalizer).set("metadata.selfLink", link)).ok()
+		caller.put(o.status, o.read().withCondition("Next").set("metadata.selfLink", link)).ok()
+		copied := create(t, w.kind, `metadata: {selfLink: "`+link+`"}`)
+		lacks(t, string(o.read().json())+string(copied.read().json()), "selfLink", "restatus=")
+	})
+}
+
+func TestAFollowUpIsReturnedWhenItClashesWithWhatWasSteppedOver(t *testing.T) {
+	type clash struct{ strategy, base, theirs, ours, reason string }
+	each(t, map[string]clash{
+		"both change the spec": {"safe", `{}`, `spec: {size: 500}`, `spec: {colour: red}`, "collision"},
+		"a finalizer goes":     {"safe", finalizer, `spec: {size: 500}`, `metadata: {finalizers: null}`, "finalizer"},
+		"strict":               {"strict", `{}`, `metadata: {labels: {a: b}}`, finalizer, "object_changed"},
+	}, func(t *testing.T, c clash) {
+		s, o := start(t, "--strategy", c.strategy), create(t, widgets, c.base)
+		ours := rescuedOver(s.client, o, c.theirs).with("%s", c.ours)
+		theirs := o.read()
+		equal(t, "the 409", s.put(o.path, ours).returned(c.reason).body, o.rival.put(o.path, ours).body)
+		equal(t, "the stored object", o.read(), theirs)
+		s.counts(1, "restatus_stale_writes_refused_total", "resource=widgets")
+		s.counts(1, "restatus_other_conflicts_total", "verb=update")
+	})
+}
+
+func TestASecondWriteFromOneAnswerLacksTheFirst(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	answer := rescuedOver(s.client, o, widgets.specEdit)
+	s.put(o.status, answer.withCondition("First")).rescued()
+	s.put(o.status, answer.withCondition("First")).returned("collision")
+	s.put(o.status, answer.withCondition("Second")).returned("own_write_unseen")
+	s.put(o.path, answer.with(finalizer)).returned("own_write_unseen")
+}
+
+// The answer has the label as it was, so the update may mean to take the caller's own edit back.
+func TestAnUpdateDoesNotFollowARescueOverTheCallersOwnEdit(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	s.patch(o.path, y(`metadata: {labels: {ours: a}}`)).ok()
+	answer := s.put(o.status, o.created.withCondition("Ours")).rescued()
+	answer = s.put(o.status, answer.withCondition("Next")).rescued()
+	s.put(o.path, answer.with(finalizer)).returned("own_write_unseen")
+}
+
+func TestAPatchOfTheDifferenceAcrossARescueIsAFollowUp(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, services)
+	link := rescuedOver(s.client, o, `metadata: {finalizers: [test.dev/theirs]}`).text("metadata.selfLink")
+	patch := y(finalizer).set("metadata.selfLink", link)
+
+	s.with("Content-Type", "application/strategic-merge-patch+json").send(http.MethodPatch, o.path, patch.json()).is(http.StatusConflict)
+	operations := `[{"op":"add","path":"/metadata/finalizers","value":["test.dev/ours"]},{"op":"add","path":"/metadata/selfLink","value":"` + link + `"}]`
+	s.with("Content-Type", "application/json-patch+json").send(http.MethodPatch, o.path, []byte(operations)).is(http.StatusConflict)
+	s.patch(o.path, patch).rescued().has(t, finalizer)
+	o.read().has(t, `metadata: {finalizers: [test.dev/theirs, test.dev/ours]}`)
+}
+
+func TestAMarkerIsValidOnlyForItsObjectCallerAndVersion(t *testing.T) {
+	// Each takes a valid answer, and sends an update that is not a follow-up of it.
+	each(t, map[string]func(sidecar, object, doc) reply{
+		"another User-Agent": func(s sidecar, o object, d doc) reply { return s.with("User-Agent", "another/1.0").put(o.path, d) },
+		"other credentials": func(s sidecar, o object, d doc) reply {
+			return s.with("Authorization", "Bearer "+cluster.Admin().BearerToken).put(o.path, d)
+		},
+		"an impersonated user": func(s sidecar, o object, d doc) reply {
+			return s.with("Impersonate-User", "jane").with("Impersonate-Group", "system:masters").put(o.path, d)
+		},
+		"another API version": func(s sidecar, o object, d doc) reply {
+			return s.put(inV2(o.path), d.set("apiVersion", "proxy.test/v2"))
+		},
+		"another resourceVersion": func(s sidecar, o object, d doc) reply {
+			newer := o.read()
+			o.touch()
+			return s.put(o.path, d.withVersionOf(newer))
+		},
+		"another object": func(s sidecar, _ object, d doc) reply {
+			other := create(s.t, gadgets)
+			return s.put(other.path, other.created.withVersionOf(d).set("metadata.selfLink", d.at("metadata.selfLink")))
+		},
+		"a made-up token": func(s sidecar, o object, d doc) reply {
+			return s.put(o.path, d.set("metadata.selfLink", o.path+"?restatus=7&resourceVersion="+d.version()))
+		},
+		"after a restart": func(s sidecar, o object, d doc) reply {
+			s.restart()
+			return s.put(o.path, d)
+		},
+		"after larger answers took its room": func(s sidecar, o object, d doc) reply {
+			large := create(s.t, widgets, "spec: {ballast: "+strings.Repeat("x", 1<<20)+"}")
+			defer large.remove()
+			for range 8 {
+				s.put(large.status, large.staleWrite().set("status", doc{"step": unique("step")})).rescued()
+			}
+			return s.put(o.path, d)
+		},
+	}, func(t *testing.T, update func(sidecar, object, doc) reply) {
+		s, o := start(t), create(t, gadgets)
+		update(s, o, rescuedOver(s.client, o, gadgets.specEdit).with(finalizer)).returned("not_enabled")
+		o.read().has(t, `metadata: {finalizers: null}`)
+	})
+}
+
+func TestAFollowUpDoesNotReachARecreatedObject(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	answer := rescuedOver(s.client, o, widgets.specEdit).with(`metadata: {uid: null}`)
+	o.remove()
+	successor := create(t, widgets, "metadata: {name: "+o.name+"}")
+	s.put(o.path, answer.with(finalizer)).returned("recreated")
+	s.put(o.status, answer.withCondition("Next")).returned("recreated")
+	equal(t, "the new object", successor.read(), successor.created)
+}
