@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -10,7 +11,7 @@ var growthRows = []*row{
 	growthRow("merge-conditions", "A rescue: 20 and 200 conditions", func(ctx context.Context, b *bench, c contender) (turn, error) {
 		return withWidget(shape{parts: 1, conditions: 20 * c.scale}, conflicts(5))(ctx, b, c)
 	}),
-	growthRow("ledger-size", "A write under a guard: 10 kB and 100 kB", bySize(guardedWrites)),
+	growthRow("follow-up-size", "A follow-up write: 10 kB and 100 kB", bySize(followUps)),
 	growthRow("ledger-objects", "A write after 300 and 3,000 other objects", fullLedger),
 	growthRow("wait-size", "A write under a watch: 10 kB and 100 kB", bySize(watchedWrites(1, 10))),
 	growthRow("wait-watches", "A write under 20 and 200 watches", func(ctx context.Context, b *bench, c contender) (turn, error) {
@@ -32,13 +33,22 @@ func bySize(t widgetTurn) func(context.Context, *bench, contender) (turn, error)
 	}
 }
 
-// guardedWrites meters the write that follows a rescue, which restatus must compare with what the rescue stepped over.
-func guardedWrites(ctx context.Context, b *bench, w *widget, p *peer, s *sample) error {
+// followUps meters a second status write that is made from the answer to a rescue.
+func followUps(ctx context.Context, b *bench, w *widget, p *peer, s *sample) error {
 	for range 5 {
-		if err := conflicts(1)(ctx, b, w, p, &sample{}); err != nil {
+		if err := b.outdate(ctx, w); err != nil {
 			return err
 		}
+		if _, err := w.writeStatus(ctx, p); err != nil {
+			return err
+		}
+		if w.SelfLink == "" {
+			return errors.New("the answer to an outdated write has no marker, so the next write is no follow-up")
+		}
 		if err := s.repeat(p, 1, func() (time.Duration, error) { return w.writeStatus(ctx, p) }); err != nil {
+			return err
+		}
+		if err := b.refresh(ctx, w); err != nil {
 			return err
 		}
 	}

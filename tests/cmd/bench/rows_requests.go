@@ -112,6 +112,9 @@ func conflicts(count int) widgetTurn {
 			if err := s.repeat(p, 1, func() (time.Duration, error) { return w.writeThroughConflict(ctx, p, s) }); err != nil {
 				return err
 			}
+			if err := b.refresh(ctx, w); err != nil {
+				return err
+			}
 		}
 		return nil
 	}

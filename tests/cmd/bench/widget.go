@@ -108,20 +108,29 @@ func (w *widget) send(ctx context.Context, p *peer, method, path string) (latenc
 
 // writeStatus changes the first condition, which is the controller's own.
 func (w *widget) writeStatus(ctx context.Context, p *peer) (time.Duration, error) {
-	return w.writeCondition(ctx, p, 0)
+	w.changeCondition(0)
+	return w.send(ctx, p, http.MethodPut, w.path()+"/status")
 }
 
-func (w *widget) writeCondition(ctx context.Context, p *peer, i int) (time.Duration, error) {
+func (w *widget) changeCondition(i int) {
 	count, _ := strconv.Atoi(w.Status.Conditions[i].Message)
 	w.Status.Conditions[i].Message = strconv.Itoa(count + 1)
-	return w.send(ctx, p, http.MethodPut, w.path()+"/status")
 }
 
 // outdate has another writer change the last condition, so that this copy's next write conflicts.
 func (b *bench) outdate(ctx context.Context, w *widget) error {
 	theirs := *w
 	theirs.Status.Conditions = append([]metav1.Condition(nil), w.Status.Conditions...)
-	_, err := theirs.writeCondition(ctx, b.direct, len(w.Status.Conditions)-1)
+	theirs.changeCondition(len(w.Status.Conditions) - 1)
+	// Under the controller's own field manager, a newly started restatus would take this for the controller's write.
+	_, err := theirs.send(ctx, b.direct, http.MethodPut, w.path()+"/status?fieldManager=other")
+	return err
+}
+
+// refresh reads the widget again, past the proxy. A rescue answers under the resourceVersion that was sent,
+// so without this every later write would be a follow-up, and the other writer's would conflict.
+func (b *bench) refresh(ctx context.Context, w *widget) error {
+	_, err := w.send(ctx, b.direct, http.MethodGet, w.path())
 	return err
 }
 
