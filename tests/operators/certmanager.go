@@ -78,15 +78,21 @@ spec:
 		return err
 	}
 	issued := func() bool { return holds(certificate, "Ready") && !holds(certificate, "Issuing") }
-	if err := u.await(ctx, certificate, "issued", issued); err != nil {
+	cleanedUp := func() bool { return status(certificate, "nextPrivateKeySecretName") == "" }
+	// An issuance that begins before the last one is cleaned up may reuse its key. The numbers of
+	// keys and requests then depend on timing, and cannot be compared between runs.
+	if err := u.await(ctx, certificate, "issued", func() bool { return issued() && (cleanedUp() || u.impatient) }); err != nil {
 		return err
 	}
 	first := status(certificate, "revision")
-	if err := u.editSoon(ctx, certificate, `{"spec": {"dnsNames": ["first.example.com", "second.example.com"]}}`); err != nil {
+	if !u.impatient {
+		u.pause()
+	}
+	if err := u.client.Patch(ctx, certificate, mergePatch(`{"spec": {"dnsNames": ["first.example.com", "second.example.com"]}}`)); err != nil {
 		return err
 	}
 	err = u.awaitEnd(ctx, certificate, "issued again", func() bool {
-		return issued() && status(certificate, "revision") != first && status(certificate, "nextPrivateKeySecretName") == ""
+		return issued() && cleanedUp() && status(certificate, "revision") != first
 	})
 	if err != nil {
 		return err

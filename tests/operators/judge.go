@@ -17,6 +17,10 @@ func judge(results []result) error {
 	}
 	var failures []error
 	for _, r := range results[1:] {
+		// An operator's own fix is run only for comparison.
+		if !r.proxied {
+			continue
+		}
 		if lines := r.effects.differences(direct.effects); len(lines) > 0 {
 			failures = append(failures, fmt.Errorf("%s: the side effects differ:\n  %s", r.name, strings.Join(lines, "\n  ")))
 		}

@@ -20,6 +20,7 @@ func TestJudgeFailsOnlyOnOtherSideEffectsOrAMissedGoal(t *testing.T) {
 		"a pod too many":             {usual, outcome(through(), 0, pods(4, 3)), "a: 4 pods created, and 3 direct"},
 		"differences that cancel":    {usual, outcome(through(), 0, pods(4, 2)), "b: 2 pods created, and 3 direct"},
 		"an object with no pods":     {usual, outcome(through(), 0, effects{{"pods created", "a"}: 3}), "b: 0 pods created"},
+		"the operator's own fix":     {usual, outcome(setting{name: "gate"}, 0, pods(4, 3)), ""},
 		"no conflicts to begin with": {outcome(direct, 0, pods(3, 3)), outcome(recommended(), 0, pods(3, 3)), "nothing to compare"},
 		"no side effects observed":   {outcome(direct, 100, nil), outcome(recommended(), 0, nil), "nothing to compare"},
 	} {

@@ -27,7 +27,7 @@ var controllerManager = operator{
 		"-v=2",
 	},
 	ready:    regexp.MustCompile(`(?s)(Caches are synced.*){9}`),
-	settings: []setting{through(), recommended("--rescue", "status,updates")},
+	settings: []setting{through(), recommended("--rescue", "status,updates", "--rule", "jobs.batch=safe")},
 	setUp:    setUpControllerManager,
 	stories: []story{
 		{"deployment", playDeployment}, {"statefulset", playStatefulSet}, {"daemonset", playDaemonSet},

@@ -28,7 +28,7 @@ var kubeRay = operator{
 	settings: []setting{through(), recommended("--rescue", "status,updates")},
 	setUp:    setUpKubeRay,
 	stories:  []story{{"raycluster", playRayCluster}, {"rayjob", playRayJob}},
-	objects:  20,
+	objects:  40,
 }
 
 func setUpKubeRay(ctx context.Context, s *scene) error {

@@ -22,6 +22,7 @@ var operators = []operator{certManager, kubeRay, controllerManager}
 // options are the flags that apply to every run.
 type options struct {
 	objects, atOnce int
+	impatient       bool
 	logs            string
 }
 
@@ -43,6 +44,7 @@ func main() {
 	})
 	flag.IntVar(&opts.objects, "objects", 0, "how many objects of each kind to create, or 0 for each operator's usual number")
 	flag.IntVar(&opts.atOnce, "at-once", 4, "how many objects are being worked on at any moment")
+	flag.BoolVar(&opts.impatient, "impatient", false, "edit each Certificate as soon as it is ready, while cert-manager still cleans up")
 	flag.StringVar(&opts.logs, "logs", "", "keep each run's logs, metrics and /conflicts page under this `folder`")
 	flag.Parse()
 	if flag.NArg() > 0 || opts.objects < 0 || opts.atOnce < 1 {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +65,7 @@ func run(ctx context.Context, o operator, p program, s setting, opts options) (r
 	}
 
 	r.setting = s
-	if r.effects, err = playScene(ctx, cluster, o, cmp.Or(opts.objects, o.objects), opts.atOnce); err != nil {
+	if r.effects, err = playScene(ctx, cluster, o, opts); err != nil {
 		return r, err
 	}
 	r.conflicts, err = countConflicts(ctx, process, cluster, proxy)

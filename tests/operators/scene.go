@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ type occurrence struct {
 
 // playScene plays each of an operator's stories for a number of objects, waits until nothing
 // changes any more, checks that every object ended right, and returns the side effects.
-func playScene(ctx context.Context, cluster *rig.Cluster, o operator, objects, atOnce int) (effects, error) {
+func playScene(ctx context.Context, cluster *rig.Cluster, o operator, opts options) (effects, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s, err := openScene(ctx, cluster)
@@ -59,10 +60,10 @@ func playScene(ctx context.Context, cluster *rig.Cluster, o operator, objects, a
 	}
 
 	group, playing := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for i := range objects {
+	group.SetLimit(opts.atOnce)
+	for i := range cmp.Or(opts.objects, o.objects) {
 		for j, story := range o.stories {
-			u := &user{s, fmt.Sprintf("%s-%d", story.kind, i), rand.New(rand.NewPCG(uint64(i), uint64(j)))}
+			u := &user{s, fmt.Sprintf("%s-%d", story.kind, i), rand.New(rand.NewPCG(uint64(i), uint64(j))), opts.impatient}
 			group.Go(func() error {
 				if err := story.play(playing, u); err != nil {
 					return fmt.Errorf("%s: %w", u.name, err)

@@ -17,8 +17,9 @@ import (
 type user struct {
 	*scene
 	// name is the name of the story's object.
-	name   string
-	random *rand.Rand
+	name      string
+	random    *rand.Rand
+	impatient bool
 }
 
 // pause lets the user's edits meet the operator at different points of its work.
