@@ -3,14 +3,18 @@
 //! It keeps base's resourceVersion, so the API server itself refuses any later request that is
 //! locked on it.
 
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Map, Value, json};
 
-use super::parse::{Parser, Unreadable, split};
+use super::{
+    long_lists::LongLists,
+    parse::{Parser, Unreadable, split},
+};
 use crate::{
     merge::{
-        Case, Endpoint, Sides, WRITABLE, echo, generation, is_spec, same, same_spec, same_status,
+        Case, Endpoint, Sides, WRITABLE, echo, entries, generation, is_spec, same, same_spec,
+        same_status,
     },
-    wire::json::{raw, splice},
+    wire::json::{Members, raw, splice},
 };
 
 /// Which version shows a part as the answer must.
@@ -44,7 +48,11 @@ pub struct Answer {
 }
 
 impl Draft {
-    pub(super) fn new(case: &Case, merged: &Map<String, Value>) -> Result<Self, Unreadable> {
+    pub(super) fn new(
+        case: &Case,
+        merged: &Map<String, Value>,
+        lists: &LongLists,
+    ) -> Result<Self, Unreadable> {
         let Sides { base, ours, theirs } = case.objects;
         let source = |theirs_left_it, ours_left_it| match (theirs_left_it, ours_left_it) {
             (true, _) => Source::Stored,
@@ -91,8 +99,9 @@ impl Draft {
                 !case.changes_status() || same_status(base, ours),
             ),
             from_base,
-            contested: serde_json::to_vec(&contested).map_err(|_| Unreadable::Malformed)?,
-            generations_skipped: generations[1] - generations[0],
+            contested: lists
+                .unfold(serde_json::to_vec(&contested).map_err(|_| Unreadable::Malformed)?),
+            generations_skipped: generations[1].saturating_sub(generations[0]),
         })
     }
 
@@ -109,59 +118,63 @@ impl Draft {
         self_link: &str,
     ) -> Result<Answer, Unreadable> {
         let (base, stored, contested) = (split(base)?, split(stored)?, split(&self.contested)?);
-        let mut parser = Parser::default();
+        let mut parser = Parser::for_answer();
         let contested = parser.object(&contested, |_| true)?;
         let (ours, merged) = (&contested["ours"], &contested["merged"]);
-        let parsed = parser.object(&stored, |name| ours.get(name).is_some())?;
+        let is_shown = |name: &str| name == "generation" || WRITABLE.contains(&name);
+        let stored_metadata = parser.object(&metadata_of(&stored)?, is_shown)?;
+        // The write has landed, so it is better answered without the server's edits than not at all.
+        let edited = parser.object(&stored, |name| {
+            name != "metadata" && ours.get(name).is_some()
+        });
+        let edited = edited.as_ref().unwrap_or(merged);
 
         let echoed = |field| {
-            (
+            echo(
                 field,
-                echo(
-                    field,
-                    &ours["metadata"][field],
-                    &merged["metadata"][field],
-                    &parsed["metadata"][field],
-                ),
+                &ours["metadata"][field],
+                &merged["metadata"][field],
+                &stored_metadata[field],
             )
         };
-        let mut metadata = Value::from_iter(WRITABLE.map(echoed));
+        let mut metadata = Value::from_iter(WRITABLE.map(|field| (field, echoed(field))));
         // The caller's own change may have moved the generation, and that it may see.
-        metadata["generation"] = json!(
-            generation(&parsed).map(|stored| stored.saturating_sub(self.generations_skipped))
-        );
+        let stored_generation = stored_metadata["generation"]
+            .as_i64()
+            .filter(|stored| *stored > 0);
+        metadata["generation"] =
+            json!(stored_generation.map(|stored| stored.saturating_sub(self.generations_skipped)));
         metadata["selfLink"] = self_link.into();
 
-        let encode = || {
-            let old = split(base.get("metadata")?.get().as_bytes()).ok()?;
-            let edits = metadata
-                .as_object()?
-                .iter()
-                .map(|(name, value)| (name.as_str(), value));
-            let mut texts = vec![("metadata", splice(&old, edits)?)];
-            for (name, ours) in ours
-                .as_object()?
-                .iter()
-                .filter(|(name, _)| *name != "metadata")
-            {
-                texts.push((
-                    name,
-                    serde_json::to_vec(&echo(name, ours, &merged[name], &parsed[name])).ok()?,
-                ));
-            }
-            let kept = self
-                .from_base
-                .iter()
-                .map(|name| (name.as_str(), base.get(name).copied()));
-            let made: Vec<(&str, Option<&RawValue>)> = texts
-                .iter()
-                .map(|(name, text)| Some((*name, Some(raw(text)?))))
-                .collect::<Option<_>>()?;
-            splice(&stored, kept.chain(made))
-        };
+        let mut made = vec![("metadata", splice(&metadata_of(&base)?, entries(&metadata)))];
+        for (name, ours) in entries(ours).filter(|(name, _)| *name != "metadata") {
+            let echoed = serde_json::to_vec(&echo(name, ours, &merged[name], &edited[name]));
+            made.push((name, echoed.ok().map(|text| parser.lists.unfold(text))));
+        }
+        let mut members: Vec<_> = self
+            .from_base
+            .iter()
+            .map(|name| (name.as_str(), base.get(name).copied()))
+            .collect();
+        for (name, text) in &made {
+            members.push((
+                name,
+                Some(text.as_deref().and_then(raw).ok_or(Unreadable::Malformed)?),
+            ));
+        }
         Ok(Answer {
-            json: encode().ok_or(Unreadable::Malformed)?,
+            json: splice(&stored, members).ok_or(Unreadable::Malformed)?,
             metadata,
         })
     }
+}
+
+fn metadata_of<'a>(object: &Members<'a>) -> Result<Members<'a>, Unreadable> {
+    split(
+        object
+            .get("metadata")
+            .ok_or(Unreadable::Malformed)?
+            .get()
+            .as_bytes(),
+    )
 }

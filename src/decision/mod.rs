@@ -3,6 +3,7 @@
 //! Nothing here waits, so only one decision at a time holds parsed JSON, which is many times its text.
 
 mod answer;
+mod long_lists;
 mod parse;
 mod retry;
 #[cfg(test)]

@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 
+use super::long_lists::LongLists;
 use crate::{
     memory,
-    wire::json::{Members, members},
+    merge::{Sides, same},
+    wire::json::{Members, after_string, members},
 };
 
 /// Why the versions cannot be compared at all.
@@ -14,36 +16,84 @@ pub enum Unreadable {
     TooLarge,
 }
 
-/// What one decision may still parse, in bytes of memory.
-pub struct Parser(usize);
-
-impl Default for Parser {
-    /// The other half is for the copies that the merge makes.
-    fn default() -> Self {
-        Self(memory::PARSED / 2)
-    }
+/// Parses the objects of one decision.
+pub struct Parser<'a> {
+    /// In bytes of memory.
+    room: usize,
+    pub lists: LongLists<'a>,
 }
 
-impl Parser {
-    /// The wanted members of an object.
+impl<'a> Parser<'a> {
+    /// It leaves half of the budget for the copies that the merge makes.
+    pub fn for_merge() -> Self {
+        Self {
+            room: memory::PARSED / 2,
+            lists: LongLists::default(),
+        }
+    }
+
+    /// It has room for whatever a merge has made.
+    pub fn for_answer() -> Self {
+        Self {
+            room: memory::PARSED,
+            lists: LongLists::default(),
+        }
+    }
+
+    /// The wanted members of an object, with stand-ins for long lists.
     pub fn object(
         &mut self,
-        object: &Members,
+        object: &Members<'a>,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Value, Unreadable> {
         let wanted = object.iter().filter(|(name, _)| wanted(name));
         wanted
-            .map(|(name, raw)| Ok((name.clone(), self.value(raw.get())?)))
+            .map(|(name, raw)| {
+                // serde_json takes a map with this key for a marker of its own, and would change it.
+                if raw.get().contains("$serde_json::private") {
+                    return Err(Unreadable::Malformed);
+                }
+                let folded = self
+                    .lists
+                    .fold(name, raw.get())
+                    .ok_or(Unreadable::TooLarge)?;
+                Ok((name.clone(), self.value(&folded)?))
+            })
             .collect()
     }
 
-    fn value(&mut self, text: &str) -> Result<Value, Unreadable> {
-        // serde_json takes a map with this key for a marker of its own, and would change it.
-        if text.contains("$serde_json::private") {
-            return Err(Unreadable::Malformed);
+    /// Parses the long lists that both sides changed, since those may merge entry by entry.
+    pub fn open_contested(&mut self, sides: Sides<&mut Value>) -> Result<(), Unreadable> {
+        let Sides { base, ours, theirs } = sides;
+        if let (Value::Object(ours), Value::Object(theirs)) = (&mut *ours, &mut *theirs) {
+            for (name, ours) in ours {
+                if let Some(theirs) = theirs.get_mut(name) {
+                    let absent = &mut Value::Null;
+                    self.open_contested(Sides {
+                        base: base.get_mut(name).unwrap_or(absent),
+                        ours,
+                        theirs,
+                    })?;
+                }
+            }
+            return Ok(());
         }
-        self.0 = self
-            .0
+        let is_folded = [&*base, ours, theirs]
+            .into_iter()
+            .any(|side| self.lists.behind(side).is_some());
+        if is_folded && !same(base, ours) && !same(base, theirs) {
+            for side in [base, ours, theirs] {
+                if let Some(list) = self.lists.behind(side) {
+                    *side = self.value(list)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, text: &str) -> Result<Value, Unreadable> {
+        self.room = self
+            .room
             .checked_sub(parsed_size(text))
             .ok_or(Unreadable::TooLarge)?;
         // The syntax is checked already, which leaves the limit on depth.
@@ -69,14 +119,4 @@ fn parsed_size(text: &str) -> usize {
         }
     }
     size
-}
-
-fn after_string(mut rest: &[u8]) -> &[u8] {
-    while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
-        if rest[at] == b'"' {
-            return &rest[at + 1..];
-        }
-        rest = rest.get(at + 2..).unwrap_or_default();
-    }
-    &[]
 }

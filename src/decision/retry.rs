@@ -75,8 +75,10 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
             let skips =
                 !same_content(objects.base, objects.theirs) || versions.own_write != OwnWrite::None;
             Ok(Retry {
-                body: body.ok_or(Unreadable::Malformed)?,
-                answer: skips.then(|| Draft::new(&case, &merged)).transpose()?,
+                body: parsed.lists.unfold(body.ok_or(Unreadable::Malformed)?),
+                answer: skips
+                    .then(|| Draft::new(&case, &merged, &parsed.lists))
+                    .transpose()?,
             })
         }
     };
@@ -91,8 +93,7 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
 
 /// Theirs with ours' status, which is all that can be done without a base.
 pub fn overwrite(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, Unreadable> {
-    let ours = Parser::default().object(&split(ours)?, |name| name == "status")?;
-    splice(&split(theirs)?, [("status", &ours["status"])]).ok_or(Unreadable::Malformed)
+    splice(&split(theirs)?, [("status", split(ours)?.get("status"))]).ok_or(Unreadable::Malformed)
 }
 
 /// The object that a retry asks the server to store.
@@ -100,13 +101,14 @@ pub fn expected(theirs: &[u8], retry: &[u8], form: Form) -> Result<Vec<u8>, Unre
     if form == Form::Object {
         return Ok(retry.into());
     }
-    let (mut parser, theirs, retry) = (Parser::default(), split(theirs)?, split(retry)?);
+    let (mut parser, theirs, retry) = (Parser::for_answer(), split(theirs)?, split(retry)?);
     let mut patched = parser.object(&theirs, |name| retry.contains_key(name))?;
     patch::apply(&mut patched, &parser.object(&retry, |_| true)?);
     splice(
         &theirs,
         retry.keys().map(|name| (name.as_str(), &patched[name])),
     )
+    .map(|text| parser.lists.unfold(text))
     .ok_or(Unreadable::Malformed)
 }
 

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::parse::{Parser, Unreadable, split};
+use super::{
+    long_lists::LongLists,
+    parse::{Parser, Unreadable, split},
+};
 use crate::{
     merge::{Case, Endpoint, OwnWrite, Sides, Step, Trail, is_spec, patch},
     wire::json::Members,
@@ -31,15 +34,16 @@ pub struct Versions<'a> {
 }
 
 /// The metadata and status of each version, and the members of the spec that someone may have changed.
-pub(super) struct Parsed {
+pub(super) struct Parsed<'a> {
+    pub lists: LongLists<'a>,
     pub objects: Sides<Value>,
     patch: Value,
 }
 
-impl Versions<'_> {
+impl<'a> Versions<'a> {
     /// What one stored write between base and theirs did.
     pub fn step(&self, before: &[u8], after: &[u8]) -> Result<Step, Unreadable> {
-        let (mut parser, before, after) = (Parser::default(), split(before)?, split(after)?);
+        let (mut parser, before, after) = (Parser::for_merge(), split(before)?, split(after)?);
         let wanted = |name: &str| !is_spec(name) || differ(name, &before, &after);
         Ok(Step::new(
             &parser.object(&before, wanted)?,
@@ -54,7 +58,7 @@ impl Versions<'_> {
     }
 
     /// Parses what the merge needs to see.
-    pub(super) fn parse(&self) -> Result<Parsed, Unreadable> {
+    pub(super) fn parse(&self) -> Result<Parsed<'a>, Unreadable> {
         let (base, sent, theirs) = (
             split(self.json.base)?,
             split(self.json.ours)?,
@@ -69,9 +73,9 @@ impl Versions<'_> {
         let is_written =
             |name: &str| !is_spec(name) || self.endpoint == Endpoint::Object && wanted(name);
 
-        let mut parser = Parser::default();
+        let mut parser = Parser::for_merge();
         let sent = parser.object(&sent, is_written)?;
-        let (ours, patch) = match self.form {
+        let (mut ours, patch) = match self.form {
             Form::Object => (sent, Value::Null),
             Form::MergePatch => {
                 let mut ours = parser.object(&base, is_written)?;
@@ -79,9 +83,9 @@ impl Versions<'_> {
                 (ours, sent)
             }
         };
-        let (base, theirs) = (
-            parser.object(&base, wanted)?,
+        let (mut theirs, mut base) = (
             parser.object(&theirs, wanted)?,
+            parser.object(&base, wanted)?,
         );
         if ![&base, &ours, &theirs]
             .iter()
@@ -89,7 +93,13 @@ impl Versions<'_> {
         {
             return Err(Unreadable::Malformed);
         }
+        parser.open_contested(Sides {
+            base: &mut base,
+            ours: &mut ours,
+            theirs: &mut theirs,
+        })?;
         Ok(Parsed {
+            lists: parser.lists,
             objects: Sides { base, ours, theirs },
             patch,
         })

@@ -21,12 +21,13 @@ mod state;
 mod status;
 mod verdict;
 
-pub use compare::same;
+pub use compare::{entries, fingerprint, hash, same};
 pub use comparison::{Case, Comparison};
 pub use diff::Changes;
 pub use echo::echo;
 pub use managers::last_written;
 pub use metadata::WRITABLE;
+pub use observations::is_read_by_name;
 pub use own_writes::{Author, Step, Trail};
 pub use parts::{Endpoint, generation, is_spec, same_content, same_spec, same_status};
 pub use sides::Sides;

@@ -30,6 +30,13 @@ pub fn condition_type(condition: &Value) -> Option<&str> {
     condition["type"].as_str()
 }
 
+/// Whether the merge reads the entries of a list with this name, even if only one side changed it.
+pub fn is_read_by_name(list: &str) -> bool {
+    matches!(list, "finalizers" | "ownerReferences" | "managedFields")
+        || names_gateway_entries(list)
+        || names_conditions(list)
+}
+
 /// The key of an entry in a list of this name, for the lists that Kubernetes' conventions key.
 pub fn conventional_key(list: &str, entry: &Value) -> Option<u64> {
     match list {

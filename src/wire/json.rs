@@ -55,3 +55,14 @@ pub fn with_metadata(object: &[u8], name: &str, value: &str) -> Option<Vec<u8>> 
 pub fn raw(text: &[u8]) -> Option<&RawValue> {
     serde_json::from_slice(text).ok()
 }
+
+/// What follows a string's closing quote, given what follows its opening one.
+pub fn after_string(mut rest: &[u8]) -> &[u8] {
+    while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
+        if rest[at] == b'"' {
+            return &rest[at + 1..];
+        }
+        rest = rest.get(at + 2..).unwrap_or_default();
+    }
+    &[]
+}

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +25,23 @@ func TestAnObjectOfAMegabyteIsRescuedAndWatched(t *testing.T) {
 	s.put(o.status, o.staleWrite()).rescued()
 	events.reaches(o.read())
 	o.remove()
+}
+
+func TestALongListOfSmallEntriesIsRescuedUnlessBothSidesChangedIt(t *testing.T) {
+	t.Parallel()
+	entries := func(count int) []any {
+		return slices.Repeat([]any{y(`{ref: {name: pod-1}, state: {ok: true}}`)}, count)
+	}
+	s, o := start(t, "--strategy=merge"), create(t, widgets)
+	defer o.remove()
+	base := o.rival.put(o.status, o.created.set("status.pods", entries(20_000))).ok()
+	o.addCondition("Theirs")
+	answer := s.put(o.status, base.set("status.pods", entries(20_001)).withCondition("Ours")).rescued()
+	stored := o.read()
+	equal(t, "conditions", []string{answer.conditions(), stored.conditions()}, []string{"Ours", "Theirs,Ours"})
+	equal(t, "entries", []int{len(answer.list("status.pods")), len(stored.list("status.pods"))}, []int{20_001, 20_001})
+
+	s.put(o.status, base.set("status.pods", entries(20_002))).returned("too_large")
 }
 
 func TestABodyPastTheLimitIsRelayedUnrescued(t *testing.T) {

@@ -81,23 +81,3 @@ fn the_servers_own_answer_goes_back_if_nothing_was_skipped() {
         None
     );
 }
-
-#[test]
-fn json_that_would_not_fit_into_memory_is_not_parsed() {
-    let long = |item: Value, count| {
-        Request::status(
-            &[0, 1, 2].map(|side| object(1, &json!({"side": side, "list": vec![&item; count]}))),
-        )
-    };
-    assert_eq!(
-        decide(&long(json!({"a": {}}), 50_000).versions(), Safe).err(),
-        Some(Unreadable::TooLarge)
-    );
-    assert!(
-        decide(
-            &long(r#"{"a":[\",{"#.repeat(100_000).into(), 1).versions(),
-            Safe
-        )
-        .is_ok()
-    );
-}

@@ -1,5 +1,6 @@
 mod answers;
 mod examples;
+mod long_lists;
 mod properties;
 mod sequences;
 mod updates;
