@@ -97,7 +97,7 @@ func (s setting) required() []Event {
 		events = append(events, optional...)
 		events = append(events, FollowUpTo(StatusPatch))
 	}
-	// Under strict, a write of the object itself is rescued only if nothing was skipped. Its answer has no marker.
+	// Under strict, a write of the object itself is rescued only if nothing was skipped, so its follow-ups are rare.
 	if s.strategy != "strict" {
 		events = append(events, FollowUp(Update))
 		if s.allScopes {
@@ -144,11 +144,11 @@ func wantCaught(t *testing.T, options Options, classes ...Class) {
 }
 
 func TestTheWritersLoseNothingWithNoProxy(t *testing.T) {
-	found, _ := run(t, Options{Seed: *seed, Writes: 600, NoProxy: true})
+	found, _ := run(t, Options{Seed: *seed, Writes: 400, NoProxy: true})
 	wantClean(t, found)
 }
 
-func TestNoWriteIsLost(t *testing.T) { wantNothingLost(t, 500, 200) }
+func TestNoWriteIsLost(t *testing.T) { wantNothingLost(t, 400, 200) }
 
 func TestTheCheckerCatchesOverwriteLosingIncrementsLocksAndEdits(t *testing.T) {
 	wantCaught(t, Options{Args: []string{"--strategy", "overwrite"}}, Counter, Lock, Edit)

@@ -67,6 +67,7 @@ func (t *tap) settle(ctx context.Context) error {
 		}
 		return nil
 	})
+	// No further write can start now, and this waits for those that are already at the server.
 	t.recorder.commits()
 	return err
 }
