@@ -9,6 +9,7 @@ mod check;
 mod cli;
 mod cluster;
 mod decision;
+mod hash;
 mod identity;
 mod inject;
 mod memory;

@@ -36,8 +36,9 @@ pub struct Draft {
     from_base: Vec<String>,
     /// The writable metadata and the members that both sides changed, as `{"ours":…,"merged":…}`.
     contested: Vec<u8>,
-    /// How many generations theirs is ahead of base.
-    generations_skipped: i64,
+    /// Base's generation, if theirs has moved on. Each later number then names a spec that the
+    /// caller has not seen, even one that its own change has made.
+    generation: Option<i64>,
 }
 
 /// A finished answer.
@@ -88,7 +89,6 @@ impl Draft {
             ],
         );
         let contested = indexmap::IndexMap::from([("ours", &sides[0]), ("merged", &sides[1])]);
-        let generations = [base, theirs].map(|object| generation(object).unwrap_or_default());
         Ok(Self {
             spec: source(
                 same_spec(base, theirs),
@@ -101,7 +101,7 @@ impl Draft {
             from_base,
             contested: lists
                 .unfold(serde_json::to_vec(&contested).map_err(|_| Unreadable::Malformed)?),
-            generations_skipped: generations[1].saturating_sub(generations[0]),
+            generation: generation(base).filter(|read| Some(*read) != generation(theirs)),
         })
     }
 
@@ -138,13 +138,11 @@ impl Draft {
             )
         };
         let mut metadata = Value::from_iter(WRITABLE.map(|field| (field, echoed(field))));
-        // The caller's own change may have moved the generation, and that it may see.
         let stored_generation = stored_metadata["generation"]
             .as_i64()
             .filter(|stored| *stored > 0);
-        metadata["generation"] =
-            json!(stored_generation.map(|stored| stored.saturating_sub(self.generations_skipped)));
-        metadata["selfLink"] = self_link.into();
+        metadata["generation"] = json!(self.generation.or(stored_generation));
+        metadata["selfLink"] = json!(Some(self_link).filter(|link| !link.is_empty()));
 
         let mut made = vec![("metadata", splice(&metadata_of(&base)?, entries(&metadata)))];
         for (name, ours) in entries(ours).filter(|(name, _)| *name != "metadata") {

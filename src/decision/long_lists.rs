@@ -10,7 +10,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    merge::{fingerprint, hash, is_read_by_name},
+    hash::hash,
+    merge::{fingerprint, is_read_by_name},
     wire::json::after_string,
 };
 

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     merge::{
-        Cause, Changes, Comparison, Objection, OwnWrite, Strategy, last_written, patch,
-        same_content, same_status,
+        Cause, Changes, Comparison, Objection, Strategy, last_written, patch, same_content,
+        same_status,
     },
     wire::json::{Members, splice},
 };
@@ -72,8 +72,7 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
                 Form::MergePatch => locked_patch(objects.theirs, &merged),
             };
             // After an own write the caller may hold more than base, and that has been taken back.
-            let skips =
-                !same_content(objects.base, objects.theirs) || versions.own_write != OwnWrite::None;
+            let skips = !same_content(objects.base, objects.theirs) || versions.skips_own_write();
             Ok(Retry {
                 body: parsed.lists.unfold(body.ok_or(Unreadable::Malformed)?),
                 answer: skips

@@ -31,6 +31,8 @@ pub struct Versions<'a> {
     /// The caller's field manager.
     pub manager: &'a str,
     pub own_write: OwnWrite,
+    /// Base is an answer that itself stepped over a write of the caller's own.
+    pub base_skipped_own_write: bool,
 }
 
 /// The metadata and status of each version, and the members of the spec that someone may have changed.
@@ -50,6 +52,11 @@ impl<'a> Versions<'a> {
             &parser.object(&after, wanted)?,
             self.endpoint,
         ))
+    }
+
+    /// Whether the caller may hold a copy with more of its own writes than base has.
+    pub fn skips_own_write(&self) -> bool {
+        self.own_write != OwnWrite::None || self.base_skipped_own_write
     }
 
     /// A trail to which those steps can be added.

@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Identity, Token, files};
+use super::{files, state::Identity, token::Token};
 
 /// The controller may run as another user.
 const READABLE: u32 = 0o644;

@@ -13,7 +13,7 @@ use anyhow::{Context, bail, ensure};
 use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, certificates, files};
+use super::{certificates, files, token::Token};
 use crate::telemetry::describe;
 
 /// One file, so that one rename stores all of it or nothing.
@@ -30,28 +30,58 @@ struct Stored {
 }
 
 /// The kernel releases it with the process, so a kill leaves none behind.
-pub struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
+struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
 
-pub fn open(folder: &Path) -> anyhow::Result<Identity> {
-    let lock = lock(folder).with_context(|| {
-        format!(
-            "cannot use the state folder {} (--state-dir)",
-            folder.display()
-        )
-    })?;
-    let path = folder.join(FILE);
-    let is_inherited = path.exists();
-    let (stored, tls) = match read(&path)? {
-        Some(found) => found,
-        None => create(&path)?,
-    };
-    Ok(Identity {
-        ca_pem: stored.ca_certificate,
-        token: stored.token,
-        tls,
-        is_inherited,
-        _folder: lock,
-    })
+/// The CA and token by which a controller and this proxy know each other.
+pub struct Identity {
+    pub(super) ca_pem: String,
+    token: String,
+    tls: Arc<rustls::ServerConfig>,
+    /// An earlier process made it, so a controller may have been running since before this one started.
+    pub is_inherited: bool,
+    _folder: Lock,
+}
+
+impl Identity {
+    /// Opens the state folder, or makes it, and holds it for as long as this lives.
+    pub fn open(folder: &Path) -> anyhow::Result<Self> {
+        let lock = lock(folder).with_context(|| {
+            format!(
+                "cannot use the state folder {} (--state-dir)",
+                folder.display()
+            )
+        })?;
+        let path = folder.join(FILE);
+        let is_inherited = path.exists();
+        let (stored, tls) = match read(&path)? {
+            Some(found) => found,
+            None => create(&path)?,
+        };
+        Ok(Self {
+            ca_pem: stored.ca_certificate,
+            token: stored.token,
+            tls,
+            is_inherited,
+            _folder: lock,
+        })
+    }
+
+    pub fn tls(&self) -> Arc<rustls::ServerConfig> {
+        self.tls.clone()
+    }
+
+    pub fn token(&self) -> Token {
+        Token(self.token.clone())
+    }
+
+    /// A token that opens one further upstream, and no other.
+    pub fn token_for(&self, kubeconfig: &Path) -> Token {
+        let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, self.token.as_bytes());
+        Token(BASE64_URL_SAFE_NO_PAD.encode(ring::hmac::sign(
+            &key,
+            kubeconfig.as_os_str().as_encoded_bytes(),
+        )))
+    }
 }
 
 fn lock(folder: &Path) -> anyhow::Result<Lock> {
@@ -140,7 +170,7 @@ mod tests {
         let stored = include_str!("../../tests/state/format-1.json");
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join(FILE), stored).unwrap();
-        let identity = open(folder.path()).unwrap();
+        let identity = Identity::open(folder.path()).unwrap();
         let expected: serde_json::Value = serde_json::from_str(stored).unwrap();
         assert_eq!(identity.ca_pem, expected["ca_certificate"]);
         assert_eq!(identity.token, expected["token"]);

@@ -1,13 +1,10 @@
 //! Equality as the merge sees it: null equals absent, numbers go by value, timestamps by instant,
 //! and maps have no order.
 
-use std::{
-    hash::{BuildHasher, Hash, RandomState},
-    sync::LazyLock,
-};
-
 use jiff::Timestamp;
 use serde_json::{Number, Value};
+
+use crate::hash::hash;
 
 /// Whether two values mean the same.
 pub fn same(a: &Value, b: &Value) -> bool {
@@ -93,12 +90,6 @@ pub fn instant(text: &str) -> Option<Timestamp> {
         ]
     );
     has_the_form.then(|| text.parse().ok())?
-}
-
-/// Keyed afresh in each process, so that nobody can prepare two values with one hash.
-pub fn hash(value: impl Hash) -> u64 {
-    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    KEY.hash_one(value)
 }
 
 /// A number without the rounding that comparing large integers as floats would bring.

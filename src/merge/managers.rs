@@ -44,6 +44,15 @@ pub fn stamped_between<'a>(before: &Value, after: &'a Value) -> BTreeSet<&'a str
         .collect()
 }
 
+/// Whether some write between two versions went through the status subresource, as far as it shows.
+pub fn status_was_written(before: &Value, after: &Value) -> bool {
+    let through_status = |entry: &&Value| entry["subresource"] == "status";
+    let old: Vec<_> = entries(before).filter(through_status).collect();
+    entries(after)
+        .filter(through_status)
+        .any(|entry| !old.contains(&entry))
+}
+
 /// The managers that own a path.
 pub fn owners<'a>(object: &'a Value, path: &Path) -> Vec<&'a str> {
     entries(object)

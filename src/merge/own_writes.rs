@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     comparison::Case,
     diff::writers,
-    managers::{last_written, stamped_between},
+    managers::{last_written, stamped_between, status_was_written},
     parts::{Endpoint, same_content, same_status},
     places::Places,
     verdict::OwnWrite,
@@ -28,6 +28,9 @@ pub struct Step {
     /// It changed what the request writes: the status, or for an update anything.
     in_scope: bool,
     places: Places,
+    metadata: Places,
+    /// It went through the status subresource, which on built-in types stores metadata too.
+    pub through_status: bool,
     /// The field managers that may have made it.
     pub writers: BTreeSet<String>,
     /// `writers` come from a new entry or time in `managedFields`, which leaves no doubt.
@@ -45,6 +48,8 @@ impl Step {
                 Endpoint::Object => !same_content(before, after),
             },
             places: Places::between(before, after, endpoint == Endpoint::Object, true),
+            metadata: Places::between(before, after, false, false),
+            through_status: !same_status(before, after) || status_was_written(before, after),
             writers: writers(before, after)
                 .into_iter()
                 .map(String::from)
@@ -63,6 +68,8 @@ pub struct Trail {
     own: Places,
     others: Places,
     own_write: Option<OwnWrite>,
+    /// Ours lacks metadata that the caller itself stored with a status, and so may mean to take it back.
+    lacks_own_metadata: bool,
 }
 
 impl Trail {
@@ -93,6 +100,7 @@ impl Trail {
         if step.in_scope || step.places.overlaps(&self.ours) {
             self.own.extend(&step.places);
         }
+        self.lacks_own_metadata |= step.through_status && !self.ours.includes(&step.metadata);
         let is_unseen = step.in_scope || self.own_write == Some(OwnWrite::Unseen);
         self.own_write = Some(if is_unseen {
             OwnWrite::Unseen
@@ -104,6 +112,7 @@ impl Trail {
     /// What the steps so far come to.
     pub fn own_write(&self) -> OwnWrite {
         match self.own_write {
+            _ if self.lacks_own_metadata => OwnWrite::Contested,
             Some(_) if self.others.overlaps(&self.ours) || self.others.overlaps(&self.own) => {
                 OwnWrite::Contested
             }

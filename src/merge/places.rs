@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{
-    compare::{hash, members, same},
+    compare::{members, same},
     keyed::Keyed,
     metadata::WRITABLE,
     observations::{conventional_key, same_gateway_entry},
     parts::is_spec,
 };
+use crate::hash::hash;
 
 const MAX_PLACES: usize = 4096;
 
@@ -50,6 +51,11 @@ impl Places {
                 || !a.changed.is_disjoint(&b.above)
         };
         reaches(self, other) || reaches(other, self)
+    }
+
+    /// Whether every place in the other set is one of these.
+    pub fn includes(&self, other: &Self) -> bool {
+        !other.is_full() && other.changed.is_subset(&self.changed)
     }
 
     /// Adds the places of another set.

@@ -61,7 +61,7 @@ pub enum OwnWrite {
     /// It wrote what this request writes, and no other write touched what it changed then or changes now.
     Unseen,
     /// It wrote, and another write touched what it changed then or changes now. Ours may rest on
-    /// the caller's earlier write, which has since been taken back.
+    /// the caller's earlier write, which has since been taken back. This also stands for any doubt.
     Contested,
 }
 

@@ -33,7 +33,7 @@ use crate::{
     },
     upstream::Source,
 };
-use port::{Port, Role};
+use port::{Port, Role, Shared};
 
 /// Under the 30 s that a pod gets by default.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -50,21 +50,6 @@ pub struct Settings {
     pub publish_dir: Option<PathBuf>,
     pub policy: Policy,
     pub cache_wait: bool,
-}
-
-/// What all ports have in common.
-struct Shared {
-    identity: Identity,
-    start: Start,
-    publisher: Publisher,
-    listeners: Arc<[SocketAddr]>,
-    policy: Policy,
-    cache_wait: bool,
-    journal: Arc<Journal>,
-    stop: CancellationToken,
-    /// Requests that will end by themselves, unlike watches.
-    requests: TaskTracker,
-    servers: TaskTracker,
 }
 
 pub struct Proxy(Arc<Shared>);

@@ -3,13 +3,18 @@
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::{net::TcpListener, time::sleep};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Shared, conflict::Conflicts, relay::Relay, write::Writes};
+use super::{conflict::Conflicts, relay::Relay, write::Writes};
 use crate::{
-    identity::publish::Entrance,
-    rescue::Rescuer,
+    identity::{
+        Identity,
+        publish::{Entrance, Publisher},
+    },
+    policy::Policy,
+    rescue::{Rescuer, Start},
     serve::Server,
-    telemetry::describe,
+    telemetry::{describe, journal::Journal},
     upstream::{Selection, Source, Upstream},
     write::Sender,
 };
@@ -18,6 +23,21 @@ use crate::{
 const MAX_CONNECTIONS: usize = 4096;
 const RELOAD: Duration = Duration::from_secs(2);
 const RETRY_EXTRA: Duration = Duration::from_secs(10);
+
+/// What all ports have in common.
+pub struct Shared {
+    pub identity: Identity,
+    pub start: Start,
+    pub publisher: Publisher,
+    pub listeners: Arc<[SocketAddr]>,
+    pub policy: Policy,
+    pub cache_wait: bool,
+    pub journal: Arc<Journal>,
+    pub stop: CancellationToken,
+    /// Requests that will end by themselves, unlike watches.
+    pub requests: TaskTracker,
+    pub servers: TaskTracker,
+}
 
 pub enum Role {
     Main,

@@ -7,6 +7,7 @@ use http::{
     HeaderValue,
     header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE},
 };
+use serde_json::value::to_raw_value;
 
 use super::{
     conflict::Conflict,
@@ -17,6 +18,7 @@ use super::{
 use crate::{
     body::{full, header},
     decision::{self, Draft, Source},
+    merge::Endpoint,
     wire::{
         json,
         marker::Marker,
@@ -59,7 +61,12 @@ pub fn give(
         token: fastrand::u128(..),
         resource_version: lock.meta.resource_version.clone(),
     };
-    let link = marker.self_link(write.object_path());
+    // A dry run stores nothing, so the caller's next write still has the base that this one had.
+    let link = if write.is_dry_run() {
+        lock.meta.self_link.clone()
+    } else {
+        marker.self_link(write.object_path())
+    };
     let (stored_in, stored) = reply.plain.take().filter(|_| reply.shows.is_some())?;
     let (encoding, body) = match &plan.answer {
         Answer::Servers => return Some(reply),
@@ -76,8 +83,7 @@ pub fn give(
             let (json, protobuf) = match stored_in {
                 Encoding::Json => (draft.finish(&base.json, &stored, &link).ok()?.json, None),
                 Encoding::Protobuf => {
-                    let expected =
-                        decision::expected(&gathered.theirs.json, &plan.body, lock.form).ok()?;
+                    let expected = expected(conflict, &gathered.theirs.json, plan, &stored)?;
                     let (json, protobuf) =
                         in_protobuf(conflict, base, draft, &expected, &stored, &link)?;
                     (json, Some(protobuf))
@@ -115,6 +121,22 @@ pub fn give(
     Some(reply)
 }
 
+/// What the server has stored, as JSON, as far as that can be told from its protobuf.
+fn expected(conflict: &Conflict, theirs: &[u8], plan: &Plan, stored: &[u8]) -> Option<Vec<u8>> {
+    let asked = decision::expected(theirs, &plan.body, conflict.lock.form).ok()?;
+    let (metadata, theirs) = (
+        to_raw_value(&protobuf::writable_metadata(stored)?).ok()?,
+        json::members(theirs)?,
+    );
+    // The kinds that have protobuf take their status only through its subresource.
+    let status = (conflict.endpoint() == Endpoint::Object)
+        .then(|| ("status", theirs.get("status").copied()));
+    json::splice(
+        &json::members(&asked)?,
+        [("metadata", Some(&*metadata))].into_iter().chain(status),
+    )
+}
+
 /// The answer as JSON, to be remembered, and as protobuf, put together from the versions that have each part.
 fn in_protobuf(
     conflict: &Conflict,
@@ -124,11 +146,7 @@ fn in_protobuf(
     stored: &[u8],
     link: &str,
 ) -> Option<(Vec<u8>, Vec<u8>)> {
-    let expected = json::splice(
-        &json::members(expected)?,
-        [("metadata", protobuf::writable_metadata(stored)?)],
-    )?;
-    let answer = draft.finish(&base.json, &expected, link).ok()?;
+    let answer = draft.finish(&base.json, expected, link).ok()?;
     let read = &base.protobuf.as_ref()?[..];
     let from = |source| match source {
         Source::Stored => stored,

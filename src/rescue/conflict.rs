@@ -86,6 +86,15 @@ impl Lock {
 }
 
 impl Conflict {
+    /// Whether the body was made from an answer that is not remembered. Against the version that
+    /// it names, whatever takes that answer's write back would look like no change at all.
+    pub(super) fn has_lost_its_base(&self) -> bool {
+        let meta = &self.lock.meta;
+        let is_from_answer = Marker::parse(&meta.self_link)
+            .is_some_and(|marker| marker.resource_version == meta.resource_version);
+        is_from_answer && self.copy.is_none()
+    }
+
     pub(super) fn endpoint(&self) -> Endpoint {
         if self.write.target.is_status() {
             Endpoint::Status

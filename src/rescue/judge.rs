@@ -67,6 +67,7 @@ pub async fn judge(
         api_version: &conflict.write.target.api_version(),
         manager: &conflict.write.field_manager(),
         own_write: own_writes.guess(),
+        base_skipped_own_write: conflict.skipped_own_write(),
     };
     let mut decision = decision::decide(&versions, strategy)?;
     let held = |decision: &Decision| reserve(decision.verdict.as_ref().map_or(0, Retry::size));
@@ -103,7 +104,7 @@ pub async fn judge(
     if is_own {
         explanation.cause = Cause::OwnWrite;
     }
-    let skipped_own_write = versions.own_write != OwnWrite::None || conflict.skipped_own_write();
+    let skipped_own_write = versions.skips_own_write();
     let drafted = |draft| Answer::Drafted {
         draft,
         skipped_own_write,

@@ -89,7 +89,7 @@ impl<'a> OwnWrites<'a> {
     }
 
     /// Steps back from theirs to the caller's copy. The flag says that `managedFields` names the
-    /// caller for a write that the ledger lacks.
+    /// caller for one of the writes on the way.
     pub async fn trace(
         &self,
         reads: &Reads<'_>,
@@ -118,7 +118,11 @@ impl<'a> OwnWrites<'a> {
             let Past::Found(before) = reads.before(&after.meta).await? else {
                 break;
             };
-            let step = versions.step(&before.json, &after.json)?;
+            let mut step = versions.step(&before.json, &after.json)?;
+            step.through_status |= self
+                .history
+                .answered_with(version)
+                .is_some_and(|write| write.is_status);
             let author = self.author(version, &step, versions.manager);
             is_named |= author != Author::Other && step.writers.contains(versions.manager);
             trail.add(&step, author);
@@ -128,14 +132,18 @@ impl<'a> OwnWrites<'a> {
     }
 
     fn author(&self, version: u64, step: &Step, manager: &str) -> Author {
-        if self.history.was_answered(version) {
+        if let Some(write) = self.history.answered_with(version) {
             // A write that changed nothing is answered with someone else's version.
-            let is_alone = step.writers.iter().all(|writer| writer == manager);
-            return if is_alone {
-                Author::Caller
-            } else {
-                Author::Either
-            };
+            let own = step
+                .writers
+                .iter()
+                .filter(|writer| write.is_by(writer))
+                .count();
+            if own == step.writers.len() {
+                return Author::Caller;
+            } else if own > 0 || !step.is_stamped {
+                return Author::Either;
+            }
         }
         let is_forgotten = version <= self.history.incomplete_until;
         let may_be_missing = is_forgotten || self.predates_start(version, step.time);

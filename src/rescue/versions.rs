@@ -53,6 +53,9 @@ impl Gathered {
         latest: &mut Option<Meta>,
     ) -> Result<Self, Declined> {
         let (lock, is_status) = (&conflict.lock, conflict.endpoint() == Endpoint::Status);
+        if conflict.has_lost_its_base() && conflict.strategy.is_lossless() {
+            return Err(Reason::NoBase.into());
+        }
         let theirs = async {
             let theirs = current(reads, &lock.meta, latest).await?;
             match (lock.meta.version(), theirs.meta.version()) {
@@ -100,7 +103,8 @@ impl Gathered {
             (_, None, base) => {
                 update_as_json(
                     reads,
-                    &lock.body,
+                    conflict,
+                    &theirs,
                     base.as_ref().map_err(Clone::clone)?,
                     purpose,
                 )
@@ -164,10 +168,12 @@ async fn read_base(
 /// fail on a field that has become immutable meanwhile, such as a pod's node.
 async fn update_as_json(
     reads: &Reads<'_>,
-    body: &[u8],
+    conflict: &Conflict,
+    theirs: &Version,
     base: &Base,
     purpose: Purpose,
 ) -> Result<Bytes, Declined> {
+    let body = &conflict.lock.body;
     if base
         .protobuf
         .as_ref()
@@ -175,11 +181,47 @@ async fn update_as_json(
     {
         return with_own_metadata(&base.json, body, None);
     }
-    match purpose {
-        Purpose::Rescue => with_own_metadata(&reads.translate(body).await?, body, None),
+    if purpose == Purpose::Explain {
         // All that is known is that the spec changed somewhere.
-        Purpose::Explain => with_own_metadata(&base.json, body, Some("changed".into())),
+        return with_own_metadata(&base.json, body, Some("changed".into()));
     }
+    match reads.translate(body).await {
+        Ok(translated) => with_own_metadata(&translated, body, None),
+        Err(declined)
+            if declined.reason == Reason::Rejected
+                && has_base_spec(reads, conflict, theirs, base).await? =>
+        {
+            with_own_metadata(&base.json, body, None)
+        }
+        Err(declined) => Err(declined),
+    }
+}
+
+/// Whether a protobuf update leaves the spec alone, and has a status that the server ignores. A
+/// follow-up's base exists only as JSON, so the stored version that it was made from stands in for it.
+async fn has_base_spec(
+    reads: &Reads<'_>,
+    conflict: &Conflict,
+    theirs: &Version,
+    base: &Base,
+) -> Result<bool, Declined> {
+    let lock = &conflict.lock;
+    let read = reads
+        .base(
+            reads.at(&lock.meta.resource_version).await?,
+            &lock.meta,
+            &theirs.meta,
+        )
+        .await?;
+    let spec = |object| -> Option<Vec<_>> {
+        let members = json::members(object)?
+            .into_iter()
+            .filter(|(name, _)| is_spec(name));
+        Some(members.map(|(name, raw)| (name, raw.get())).collect())
+    };
+    Ok(spec(&read.json) == spec(&base.json)
+        && protobuf::same_spec(&reads.as_protobuf(&read).await?, &lock.body)
+        && reads.has_status_subresource().await?)
 }
 
 /// A JSON object with the metadata of the caller's protobuf, and optionally with a stand-in for its spec.

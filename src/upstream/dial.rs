@@ -24,7 +24,7 @@ use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio_rustls::TlsConnector;
 use tower::ServiceExt;
 
-use super::Selection;
+use super::selection::Selection;
 
 /// rustls asks the socket for 4 KiB at a time, which makes a large list cost a system call for each.
 const READ_BUFFER: usize = 64 << 10;

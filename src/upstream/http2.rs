@@ -21,8 +21,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Failure,
     dial::Io,
+    request::Failure,
     trickle::{Trickle, Trickles},
 };
 use crate::body::{Body, BoxError, Payload};

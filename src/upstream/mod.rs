@@ -5,74 +5,27 @@ mod dial;
 mod exec;
 mod http2;
 mod pool;
+mod request;
 mod route;
 mod selection;
 mod source;
 mod trickle;
 
-use std::{net::SocketAddr, sync::Arc, time::Instant};
+use std::{net::SocketAddr, sync::Arc};
 
-use http::{HeaderMap, Method, Response, StatusCode, uri::PathAndQuery};
+use http::{Method, Response, StatusCode};
 use hyper::body::Incoming;
 use parking_lot::RwLock;
 
+pub use request::{Failure, Head};
 pub use selection::Selection;
 pub use source::Source;
 
-use crate::{
-    body::{Body, BoxError, Payload},
-    telemetry::{describe, logs::RateLimit},
-};
+use crate::body::{Body, Payload};
 use route::Route;
 
 /// GOAWAY is routine, and a busy request can meet several in a row.
 const MAX_REPLAYS: usize = 16;
-
-/// A request without its body, free of hop-by-hop headers.
-#[derive(Clone)]
-pub struct Head {
-    pub method: Method,
-    pub path: PathAndQuery,
-    pub headers: HeaderMap,
-    /// The caller showed our token, and so goes with the upstream login.
-    pub trusted: bool,
-    /// The answer is a watch or a followed log.
-    pub is_stream: bool,
-}
-
-#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Failure {
-    #[error("cannot get credentials for the API server")]
-    Credentials(#[source] BoxError),
-    #[error("cannot reach the API server")]
-    Connect(#[source] BoxError),
-    #[error("the API server turned the request away unread")]
-    Refused(#[source] BoxError),
-    #[error("lost the connection to the API server")]
-    Lost(#[source] BoxError),
-}
-
-impl Failure {
-    pub fn may_have_been_applied(&self) -> bool {
-        matches!(self, Self::Lost(_))
-    }
-
-    /// Counts and logs a failure that a caller is about to feel.
-    pub fn noted(self) -> Self {
-        static LOG: RateLimit = RateLimit::new();
-        metrics::counter!("restatus_upstream_errors_total", "kind" => <&str>::from(&self))
-            .increment(1);
-        if let Some(suppressed) = LOG.admit(Instant::now()) {
-            tracing::warn!(
-                error = describe(&self),
-                suppressed,
-                "an upstream request failed"
-            );
-        }
-        self
-    }
-}
 
 pub struct Upstream {
     source: Source,

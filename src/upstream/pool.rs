@@ -16,9 +16,9 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 
 use super::{
-    Failure,
     dial::{Dialer, Io},
     http2,
+    request::Failure,
 };
 use crate::{
     body::{Body, Payload, boxed},

@@ -13,10 +13,11 @@ use kube_client::{Config, client::ConfigExt, config::AuthInfo};
 use tower::{Layer, Service};
 
 use super::{
-    Failure, Head, Selection,
     credentials::Credentials,
     dial::{Dialer, Endpoint},
     pool::Pool,
+    request::{Failure, Head},
+    selection::Selection,
 };
 
 pub struct Route {

@@ -26,7 +26,7 @@ use rustls::{
 use serde_json::json;
 use time::OffsetDateTime;
 
-use super::{Served, certificate::Certificate};
+use super::certificate::{Certificate, Served};
 use crate::serve::crypto_provider;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);

@@ -9,7 +9,10 @@ use std::{
 use anyhow::Context;
 use tokio::time::{sleep, timeout};
 
-use super::{Issuer, Served, certificate::Certificate};
+use super::{
+    certificate::{Certificate, Served},
+    issuer::Issuer,
+};
 use crate::telemetry::describe;
 
 const PERIOD: Duration = Duration::from_secs(3);

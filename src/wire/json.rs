@@ -1,15 +1,43 @@
 //! JSON objects taken apart one level deep, so that what needs no change is not parsed or rewritten.
 
+use std::fmt;
+
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{
+    Deserializer, Serialize,
+    de::{Error, MapAccess, Visitor},
+};
 use serde_json::value::{RawValue, to_raw_value};
+
+const MAX_MEMBERS: usize = 4096;
 
 /// The members of an object, each as the text that it came in.
 pub type Members<'a> = IndexMap<String, &'a RawValue>;
 
-/// None if this is not a JSON object.
+/// None if this is not a JSON object, or has far more members than an object or its metadata would.
 pub fn members(object: &[u8]) -> Option<Members<'_>> {
-    serde_json::from_slice(object).ok()
+    struct Bounded;
+    impl<'de> Visitor<'de> for Bounded {
+        type Value = Members<'de>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            write!(f, "an object of at most {MAX_MEMBERS} members")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            let mut members = Members::new();
+            while let Some((name, value)) = map.next_entry()? {
+                if members.len() == MAX_MEMBERS {
+                    return Err(Error::invalid_length(MAX_MEMBERS + 1, &self));
+                }
+                members.insert(name, value);
+            }
+            Ok(members)
+        }
+    }
+    let mut from = serde_json::Deserializer::from_slice(object);
+    let members = from.deserialize_map(Bounded).ok()?;
+    from.end().ok().map(|()| members)
 }
 
 /// The object with some members replaced or added. A null removes one.

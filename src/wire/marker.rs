@@ -50,8 +50,9 @@ pub fn with_lock(patch: &[u8]) -> Option<Vec<u8>> {
     let metadata = json::members(object.get("metadata")?.get().as_bytes())?;
     let marker =
         Marker::parse(&serde_json::from_str::<String>(metadata.get("selfLink")?.get()).ok()?)?;
-    (!metadata.contains_key(VERSION))
-        .then(|| json::with_metadata(patch, VERSION, &marker.resource_version))?
+    // A difference never has the name. A whole object without a version is meant to be unlocked.
+    let needs_lock = !metadata.contains_key(VERSION) && !metadata.contains_key("name");
+    needs_lock.then(|| json::with_metadata(patch, VERSION, &marker.resource_version))?
 }
 
 /// The same for a JSON patch, which is a list of operations.
@@ -62,6 +63,15 @@ fn operations_with_lock(patch: &[u8]) -> Option<Vec<u8>> {
         path: String,
         #[serde(borrow)]
         value: Option<&'a serde_json::value::RawValue>,
+    }
+    // The API server takes no more. These are counted without being kept.
+    const MAX_OPERATIONS: usize = 10_000;
+    if serde_json::from_slice::<Vec<serde::de::IgnoredAny>>(patch)
+        .ok()?
+        .len()
+        > MAX_OPERATIONS
+    {
+        return None;
     }
     let mut operations: Vec<&serde_json::value::RawValue> = serde_json::from_slice(patch).ok()?;
     let mut found = None;

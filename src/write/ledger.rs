@@ -3,6 +3,8 @@
 use lru::LruCache;
 use parking_lot::Mutex;
 
+use crate::hash::hash;
+
 const MAX_RECORDS: usize = 16_384;
 const MAX_RECENT: usize = 4;
 
@@ -23,12 +25,28 @@ pub struct History {
     pub status: Writes,
     /// All of its writes.
     pub object: Writes,
-    /// The versions that its latest writes were answered with, newest first. Zero is none.
-    recent: [u64; MAX_RECENT],
+    /// Its latest writes, newest first. Version zero is none.
+    recent: [Answered; MAX_RECENT],
     /// Up to this version it may have made writes that `recent` lacks.
     pub incomplete_until: u64,
     /// The first version that this process saw it write. Every later one was made after our start.
     pub first: Option<u64>,
+}
+
+/// One write that succeeded. If it changed nothing, its version is someone else's.
+#[derive(Clone, Copy, Default)]
+pub struct Answered {
+    version: u64,
+    /// A hash of its field manager.
+    manager: u32,
+    pub is_status: bool,
+}
+
+impl Answered {
+    /// Whether it was sent under this field manager's name.
+    pub fn is_by(self, manager: &str) -> bool {
+        self.manager == hash(manager) as u32
+    }
 }
 
 /// How far some of a caller's writes have come.
@@ -42,21 +60,23 @@ pub struct Writes {
 }
 
 impl History {
-    /// Whether one of the caller's latest writes was answered with this version.
-    pub fn was_answered(&self, version: u64) -> bool {
-        self.recent.contains(&version)
+    /// The first of the caller's latest writes that was answered with this version.
+    pub fn answered_with(&self, version: u64) -> Option<Answered> {
+        self.recent
+            .into_iter()
+            .find(|write| write.version == version)
     }
 
-    fn add(&mut self, version: u64) {
+    fn add(&mut self, write: Answered) {
         if self.object.is_unanswered || self.status.is_unanswered {
-            self.incomplete_until = self.incomplete_until.max(version);
+            self.incomplete_until = self.incomplete_until.max(write.version);
         }
-        if !self.was_answered(version) {
+        if self.answered_with(write.version).is_none() {
             self.recent.rotate_right(1);
-            let oldest = std::mem::replace(&mut self.recent[0], version);
-            self.incomplete_until = self.incomplete_until.max(oldest);
+            let oldest = std::mem::replace(&mut self.recent[0], write);
+            self.incomplete_until = self.incomplete_until.max(oldest.version);
         }
-        self.first.get_or_insert(version);
+        self.first.get_or_insert(write.version);
     }
 }
 
@@ -76,7 +96,7 @@ impl Writes {
         match outcome {
             Outcome::NotApplied => {}
             Outcome::Unknown => self.is_unanswered = true,
-            Outcome::Applied(version) => {
+            Outcome::Applied(Answered { version, .. }) => {
                 (self.landed, self.is_unanswered) = (self.landed.max(version), false)
             }
         }
@@ -156,13 +176,17 @@ pub struct Ticket<'a> {
 enum Outcome {
     Unknown,
     NotApplied,
-    Applied(u64),
+    Applied(Answered),
 }
 
 impl Ticket<'_> {
     /// The server answered with this version.
-    pub fn applied(mut self, version: u64) {
-        self.outcome = Outcome::Applied(version);
+    pub fn applied(mut self, version: u64, manager: &str) {
+        self.outcome = Outcome::Applied(Answered {
+            version,
+            manager: hash(manager) as u32,
+            is_status: self.is_status,
+        });
     }
 
     /// The server certainly stored nothing.
@@ -174,9 +198,9 @@ impl Ticket<'_> {
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut records = self.ledger.0.lock();
-        if let Outcome::Applied(version) = self.outcome {
-            records.highest = records.highest.max(version);
-            records.entry(self.writer).add(version);
+        if let Outcome::Applied(write) = self.outcome {
+            records.highest = records.highest.max(write.version);
+            records.entry(self.writer).add(write);
         }
         let history = records.entry(self.writer);
         history.object.end(self.outcome);
@@ -200,7 +224,7 @@ mod tests {
         assert!(!status().is_in_doubt());
         drop(ledger.begin(1, true));
         assert!(status().is_in_doubt());
-        ledger.begin(1, true).applied(7);
+        ledger.begin(1, true).applied(7, "a");
         assert_eq!(
             [
                 status().is_in_doubt(),
@@ -219,7 +243,7 @@ mod tests {
     #[test]
     fn an_update_is_not_a_write_of_the_status() {
         let ledger = Ledger::default();
-        ledger.begin(1, false).applied(7);
+        ledger.begin(1, false).applied(7, "a");
         let history = ledger.history(1);
         assert!(history.object.landed_after(5) && !history.status.landed_after(5));
     }
@@ -227,19 +251,19 @@ mod tests {
     #[test]
     fn a_history_says_how_far_it_has_forgotten() {
         let ledger = Ledger::default();
-        (10..16).for_each(|version| ledger.begin(0, true).applied(version));
+        (10..16).for_each(|version| ledger.begin(0, true).applied(version, "a"));
         let history = ledger.history(0);
         assert_eq!(
             (
                 history.incomplete_until,
-                history.was_answered(11),
-                history.was_answered(12)
+                history.answered_with(11).is_some(),
+                history.answered_with(12).is_some()
             ),
             (11, false, true)
         );
 
         (1..=MAX_RECORDS as u64)
-            .for_each(|writer| ledger.begin(writer, true).applied(100 + writer));
+            .for_each(|writer| ledger.begin(writer, true).applied(100 + writer, "a"));
         assert_eq!(ledger.0.lock().by_writer.len(), MAX_RECORDS);
         assert_eq!(ledger.history(0).incomplete_until, 15);
     }

@@ -1,10 +1,5 @@
 //! A request that changes an object, and who sent it.
 
-use std::{
-    hash::{BuildHasher, Hash, RandomState},
-    sync::LazyLock,
-};
-
 use http::{
     Method,
     header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
@@ -12,6 +7,7 @@ use http::{
 
 use crate::{
     body::header,
+    hash::hash,
     policy::Scope,
     telemetry::labels::ResourceLabels,
     upstream::Head,
@@ -135,10 +131,4 @@ impl Write {
     fn query(&self) -> Query<'_> {
         Query(self.head.path.query().unwrap_or_default())
     }
-}
-
-/// Keyed afresh in each process, so that nobody can prepare two requests with one hash.
-fn hash(value: impl Hash) -> u64 {
-    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    KEY.hash_one(value)
 }

@@ -69,7 +69,7 @@ impl Sender {
         };
         match (ticket, reply.shows.as_ref().and_then(|meta| meta.version())) {
             (Some(ticket), _) if code.is_client_error() => ticket.not_applied(),
-            (Some(ticket), Some(version)) => ticket.applied(version),
+            (Some(ticket), Some(version)) => ticket.applied(version, &write.field_manager()),
             // A ticket that is only dropped counts as a write that may have landed.
             _ => {}
         }

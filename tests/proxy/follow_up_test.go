@@ -159,3 +159,53 @@ func TestAFollowUpDoesNotReachARecreatedObject(t *testing.T) {
 	s.put(o.status, answer.withCondition("Next")).returned("recreated")
 	equal(t, "the new object", successor.read(), successor.created)
 }
+
+// Against the version that the answer names, to remove what the first write added is no change.
+func TestAWriteFromAForgottenAnswerIsReturned(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, services)
+	o.touch()
+	answer := s.put(o.status, o.created.withCondition("Lock").with(`metadata: {annotations: {busy: a}}`)).rescued()
+	s.with("User-Agent", "another/1.0").put(o.status, answer.set("status.conditions", nil).withCondition("Done")).returned("no_base")
+
+	done := answer.with(`metadata: {annotations: null}`).withCondition("Done")
+	s.put(o.status, done.unmarked()).is(http.StatusConflict)
+	s.restart()
+	s.put(o.status, done).returned("no_base")
+}
+
+func TestADryRunDoesNotEndAChainOfFollowUps(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		caller, o := start(t).speaking(w.encoding), create(t, w.kind)
+		tried := caller.put(o.path+"?dryRun=All", rescuedOver(caller, o, w.specEdit).with(finalizer)).rescued()
+		o.read().has(t, `metadata: {finalizers: null}`)
+		caller.put(o.path, tried).rescued()
+		o.read().has(t, finalizer)
+	})
+}
+
+// The other writer's spec has generation 2, so the controller must not report on that number.
+func TestAFollowUpThatMovesTheGenerationIsNotShownTheOtherWriters(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, deployments)
+	answer := rescuedOver(s.client, o, deployments.specEdit)
+	s.put(o.path, answer.with(`metadata: {annotations: {ours: a}}`)).rescued().has(t, `metadata: {generation: 1}`)
+	o.read().has(t, `metadata: {generation: 3}`)
+}
+
+func TestAWholeObjectThatIsSentAsAnUnlockedPatchStaysUnlocked(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	answer := rescuedOver(s.client, o, widgets.specEdit)
+	s.patch(o.path, answer.with(`{metadata: {resourceVersion: null, generation: null}, spec: {size: 10}}`)).ok().has(t, `spec: {size: 10}`)
+}
+
+func TestAStatusThatAPatchDidNotStoreIsNotRememberedAsStored(t *testing.T) {
+	t.Parallel()
+	caller, o := start(t, everyScope).speaking(protobufType), create(t, services)
+	o.touch()
+	answer := caller.patch(o.path, y(finalizer).withCondition("Ours").withVersionOf(o.created)).rescued()
+	equal(t, "conditions in the answer", answer.conditions(), "")
+	caller.put(o.status, answer.withCondition("Ours")).rescued()
+	equal(t, "conditions", o.read().conditions(), "Ours")
+}

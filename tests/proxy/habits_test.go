@@ -193,4 +193,6 @@ func TestAStatusWriteDoesNotEarnAVersionForAnUpdateThatWasTakenBack(t *testing.T
 	o.edit(`metadata: {labels: null}`)
 	answer := s.put(o.status, o.created.withCondition("Ours")).rescued()
 	s.put(o.path, held.withVersionOf(answer)).is(http.StatusConflict)
+	answer = s.put(o.status, answer.withCondition("Next")).rescued()
+	s.put(o.path, held.withVersionOf(answer)).is(http.StatusConflict)
 }

@@ -141,3 +141,11 @@ func TestAnEditThroughAnotherSubresourceIsOwnToo(t *testing.T) {
 	s.patch(o.path+"/scale", y(`spec: {replicas: 5}`)).ok()
 	s.put(o.path, o.created.with(finalizer)).returned("own_write_unseen")
 }
+
+func TestAWriteThatChangedNothingIsNotOwn(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets, finalizer)
+	o.addCondition("Theirs")
+	s.patch(o.path, y(finalizer)).ok()
+	s.put(o.status, o.created.withCondition("Ours")).rescued()
+}

@@ -60,9 +60,15 @@ func TestAFinalizerIsAddedToAPodThatWasBoundMeanwhile(t *testing.T) {
 	each(t, encodings, func(t *testing.T, encoding string) {
 		o := createPod(t)
 		o.rival.post(o.path+"/binding", y(`{apiVersion: v1, kind: Binding, metadata: {name: %s}, target: {name: a}}`, o.name)).is(http.StatusCreated)
-		caller := start(t, everyScope).speaking(encoding)
+		caller := start(t, everyScope).speaking(encoding).with("User-Agent", "first/1.0")
 		caller.put(o.path, o.created.with(finalizer)).rescued().has(t, `spec: {nodeName: null}`)
 		o.read().has(t, `{metadata: {finalizers: [test.dev/ours]}, spec: {nodeName: a}}`)
+
+		// The same as a follow-up, with client-go's Accept.
+		caller = start(t).speaking(encoding).with("Accept", encoding+","+jsonType)
+		answer := caller.put(o.status, o.created.withCondition("Gate")).rescued()
+		caller.put(o.path, answer.with(`metadata: {finalizers: [test.dev/next]}`)).rescued()
+		o.read().has(t, `{metadata: {finalizers: [test.dev/ours, test.dev/next]}, spec: {nodeName: a}}`)
 	})
 }
 

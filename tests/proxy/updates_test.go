@@ -101,7 +101,7 @@ func TestDisjointMergesASpecByFieldAndByListKey(t *testing.T) {
 			list := d.list("spec.template.spec.containers")
 			return list[0].text("image") + "," + list[1].text("image") + "," + d.text("spec.replicas") + "," + d.text("metadata.generation")
 		}
-		equal(t, "the answer's images, replicas and generation", images(answer), "old,ours,3,2")
+		equal(t, "the answer's images, replicas and generation", images(answer), "old,ours,3,1")
 		equal(t, "the stored ones", images(o.read()), "theirs,ours,3,3")
 	})
 }

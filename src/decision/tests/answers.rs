@@ -53,18 +53,22 @@ fn the_answer_shows_what_the_server_made_of_the_callers_change_and_nothing_of_th
 }
 
 #[test]
-fn the_answer_to_an_update_counts_only_the_callers_own_generation() {
+fn the_answer_to_an_update_has_a_new_generation_only_if_theirs_made_none() {
     let ours = patched(&base(), &json!({"spec": {"colour": "red"}}));
-    let rescue = Request::update(&[base(), ours.clone(), theirs()]).run_on(Disjoint, |stored| {
-        stored["metadata"]["generation"] = 3.into()
-    });
-    assert_eq!(
-        rescue.unwrap().answer,
-        Some(marked(&patched(
-            &ours,
-            &json!({"metadata": {"generation": 2}})
-        )))
-    );
+    let labelled = patched(&base(), &json!({"metadata": {"labels": {"theirs": "1"}}}));
+    for (theirs, stored_generation, shown) in [(theirs(), 3, 1), (labelled, 2, 2)] {
+        let request = Request::update(&[base(), ours.clone(), theirs]);
+        let rescue = request.run_on(Disjoint, |stored| {
+            stored["metadata"]["generation"] = stored_generation.into()
+        });
+        assert_eq!(
+            rescue.unwrap().answer,
+            Some(marked(&patched(
+                &ours,
+                &json!({"metadata": {"generation": shown}})
+            )))
+        );
+    }
 }
 
 #[test]

@@ -64,6 +64,7 @@ struct Request {
     endpoint: Endpoint,
     writes_status: bool,
     own_write: OwnWrite,
+    base_skipped_own_write: bool,
 }
 
 /// What came of a retry on a server that stores it as it is.
@@ -83,6 +84,7 @@ impl Request {
             endpoint: Endpoint::Status,
             writes_status: false,
             own_write: OwnWrite::None,
+            base_skipped_own_write: false,
         }
     }
 
@@ -103,6 +105,7 @@ impl Request {
             api_version: API_VERSION,
             manager: "controller",
             own_write: self.own_write,
+            base_skipped_own_write: self.base_skipped_own_write,
         }
     }
 

@@ -249,6 +249,9 @@ impl World {
             .marker
             .and_then(|marker| self.answers[marker])
             .filter(|_| !self.is_naive);
+        if sent.marker.is_some() && followed.is_none() && !self.is_naive {
+            return None;
+        }
         let (base, seen, skipped) =
             followed.unwrap_or((self.stored[sent.version].0, sent.version, false));
         let objects = [
@@ -261,6 +264,7 @@ impl World {
         } else {
             Request::update(&objects)
         };
+        request.base_skipped_own_write = skipped;
         request.own_write = self.trace(
             &request,
             base,
@@ -290,7 +294,7 @@ impl World {
         self.answers.push(Some((
             cells(&answer),
             stored,
-            skipped || request.own_write != OwnWrite::None,
+            request.versions().skips_own_write(),
         )));
         let version = answer["metadata"]["resourceVersion"]
             .as_str()

@@ -57,8 +57,12 @@ pub fn only_item(list: &[u8]) -> Option<Vec<u8>> {
 
 /// Whether two objects are equal byte for byte, apart from their metadata.
 pub fn same_beside_metadata(a: &[u8], b: &[u8]) -> bool {
-    let [a, b] = [a, b].map(|object| select(object, |number| number != METADATA));
-    a.is_some() && a == b
+    same_fields(a, b, |number| number != METADATA)
+}
+
+/// Whether two objects with a status are equal byte for byte, apart from that and their metadata.
+pub fn same_spec(a: &[u8], b: &[u8]) -> bool {
+    same_fields(a, b, |number| number != METADATA && number != STATUS)
 }
 
 /// Whether an object with a status has the usual three fields, so that its status can be told from its spec.
@@ -109,6 +113,11 @@ fn select(object: &[u8], wanted: impl Fn(u64) -> bool) -> Option<Vec<&[u8]>> {
             .map(|field: Field| field.encoded)
             .collect(),
     )
+}
+
+fn same_fields(a: &[u8], b: &[u8], wanted: impl Fn(u64) -> bool) -> bool {
+    let [a, b] = [a, b].map(|object| select(object, &wanted));
+    a.is_some() && a == b
 }
 
 fn with_content(object: &[u8], content: &[u8]) -> Option<Vec<u8>> {

@@ -52,6 +52,9 @@ fn a_patch_that_sets_a_marker_is_locked_on_its_version_unless_it_names_one() {
     assert_eq!(locked(json!([mark, other])), Some(json!([lock, other])));
     for patch in [
         json!([mark, lock]),
+        json!(vec![&mark; 10_001]),
+        json!({"metadata": {"selfLink": link, "name": "a"}}),
+        json!({"metadata": Value::from_iter((0..4096).map(|at| (at.to_string(), json!(0))).chain([("selfLink".into(), json!(link))]))}),
         json!({"metadata": {"selfLink": link, "resourceVersion": "9"}}),
         json!({"metadata": {"annotations": {"a": link}}}),
         json!({"metadata": {"selfLink": "/api/v1/nodes/a?restatus=yes"}}),

@@ -2,7 +2,7 @@
 
 use memchr::memchr;
 
-use super::{Event, EventKind, parse_version};
+use super::event::{Event, EventKind, parse_version};
 
 const VERSION_PATH: [&[u8]; 3] = [b"object", b"metadata", b"resourceVersion"];
 /// Longer than any name or version looked for.

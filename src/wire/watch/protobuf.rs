@@ -1,6 +1,6 @@
 //! Protobuf events: each a four-byte length and a `WatchEvent`.
 
-use super::{Event, EventKind, parse_version};
+use super::event::{Event, EventKind, parse_version};
 use crate::wire::protobuf::{fields::in_prefix, resource_version_in_prefix};
 
 const LENGTH: usize = 4;
