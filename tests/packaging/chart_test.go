@@ -39,6 +39,7 @@ func TestTheChartNamesABadValue(t *testing.T) {
 		"image.digest=latest":               "digest",
 		"replica=3":                         "replica",
 		"sidecar.defaults.strategy=fastest": "strategy",
+		"sidecar.defaults.rescue=update":    "rescue",
 		"certificate.mode=secret":           "certificate.mode=secret needs",
 	} {
 		refused := template(t, "--set", value)

@@ -31,7 +31,7 @@ const injections = "restatus_injections_total"
 func TestTheWebhook(t *testing.T) {
 	digest, excluded := "sha256:"+strings.Repeat("a", 64), namespace(t)
 	r, webhook := serving(t, "--set", "image.digest="+digest+",image.pullSecrets={pull},image.pullPolicy=Always,excludeNamespaces={"+excluded+"}",
-		"--set-json", `sidecar.defaults={"rules": "jobs.batch=safe,pods=strict", "port": 18000}`)
+		"--set-json", `sidecar.defaults={"rules": "jobs.batch=safe,pods=strict", "rescue": "status,updates", "port": 18000}`)
 	plain := namespace(t)
 
 	t.Run("goes by the label of the pod and of its namespace", func(t *testing.T) {
@@ -61,7 +61,7 @@ func TestTheWebhook(t *testing.T) {
 		pod, _ := create(t, plain, newPod())
 		sidecar := sidecars(pod)[0]
 		wantText(t, fmt.Sprint(sidecar.Image, sidecar.ImagePullPolicy, sidecar.Args, pod.Spec.ImagePullSecrets),
-			repository+"@"+digest, "Always", "--rule=jobs.batch=safe --rule=pods=strict", ":18000", "{pull}")
+			repository+"@"+digest, "Always", "--rule=jobs.batch=safe --rule=pods=strict --rescue=status,updates", ":18000", "{pull}")
 	})
 
 	t.Run("keeps a pod restricted, Guaranteed and within a quota's rules", func(t *testing.T) {

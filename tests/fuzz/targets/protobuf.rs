@@ -9,8 +9,7 @@ libfuzzer_sys::fuzz_target!(|input: (&str, &[u8])| {
         return;
     };
 
-    let spliced =
-        protobuf::with_self_link(&object, link).expect("what can be read can be spliced");
+    let spliced = protobuf::with_self_link(&object, link).expect("what can be read can be spliced");
     assert_eq!(
         protobuf::meta(&spliced),
         Some(Meta {
