@@ -36,10 +36,7 @@ func startPrometheus(t *testing.T, cluster *rig.Cluster, chart map[string]manife
 
 	addr, err := rig.FreeAddr()
 	must(t, err)
-	// Not the one in $PATH: Debian's build cannot discover pods.
-	program, err := rig.PinnedTool(t.Context(), "prometheus", "prometheus=2.34.0")
-	must(t, err)
-	cmd := exec.Command(program, "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+addr)
+	cmd := exec.Command(tool(t, "prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+addr)
 	cmd.Dir, cmd.Env = dir, rig.CleanEnv()
 	process, err := rig.Start(cmd)
 	must(t, err)

@@ -160,7 +160,8 @@ func (c *Cluster) configure(ctx context.Context, flags []string) error {
 		"--client-ca-file=ca.crt", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--service-account-key-file=signer.crt", "--service-account-signing-key-file=signer.key",
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--feature-gates=WatchList=true", // off by default before 1.34
+		// Watch-lists are off by default before 1.34.
+		"--feature-gates=WatchList=true," + os.Getenv("TEST_SERVER_GATES"),
 	}, flags...)
 	if c.Client, err = kubernetes.NewForConfig(c.Admin()); err != nil {
 		return err

@@ -15,6 +15,9 @@ import (
 
 const setupEnvtest = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 
+// completeMark is the file that says that a folder among the tools is whole.
+const completeMark = ".complete"
+
 func toolsDir() (string, error) {
 	return filepath.Abs(cmp.Or(os.Getenv("TOOLS_DIR"), filepath.Join(Root(), ".tools")))
 }
@@ -63,7 +66,7 @@ func install(ctx context.Context, folder string, fill func(prefix string) error)
 		return "", err
 	}
 	prefix := filepath.Join(tools, folder)
-	complete := filepath.Join(prefix, ".complete")
+	complete := filepath.Join(prefix, completeMark)
 	return prefix, locked(ctx, prefix, func() error {
 		if _, err := os.Stat(complete); err == nil {
 			return nil

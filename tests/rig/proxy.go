@@ -132,7 +132,8 @@ func CleanEnv() []string {
 	env := []string{"HOME=/nonexistent"}
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-		if name != "HOME" && !strings.HasPrefix(name, "KUBE") && !strings.HasPrefix(name, "RESTATUS_") && !strings.HasSuffix(name, "_PROXY") {
+		// client-go's feature gates apply to the controllers under test too.
+		if strings.HasPrefix(name, "KUBE_FEATURE_") || name != "HOME" && !strings.HasPrefix(name, "KUBE") && !strings.HasPrefix(name, "RESTATUS_") && !strings.HasSuffix(name, "_PROXY") {
 			env = append(env, entry)
 		}
 	}

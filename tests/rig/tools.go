@@ -11,9 +11,12 @@ import (
 	"strings"
 )
 
+const helmVersion = "3.19.0"
+
 var (
 	kubePatches = map[string]string{
 		"1.29": "1.29.4", "1.30": "1.30.3", "1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.34.3",
+		"1.37": "1.37.2",
 	}
 	kubePackages = map[string]string{
 		"kubectl": "kubernetes-client", "kubelet": "kubernetes-node", "kube-proxy": "kubernetes-node",
@@ -25,33 +28,52 @@ func KubeVersion() string {
 	return strings.TrimPrefix(cmp.Or(os.Getenv("KUBE_VERSION"), "1.34"), "v")
 }
 
-// Tool returns the path of etcd, kubectl, kubelet, a kube-* server or helm.
-// It looks in $KUBEBUILDER_ASSETS and $PATH, and otherwise installs a pinned version.
+// kubeRelease is KubeVersion with its patch number, where one is pinned.
+func kubeRelease() string { return cmp.Or(kubePatches[KubeVersion()], KubeVersion()) }
+
+// Tool returns the path of etcd, kubectl, kubelet, a kube-* server, helm or prometheus.
+// It looks in $KUBEBUILDER_ASSETS and $PATH, and otherwise installs or builds a pinned version.
 // etcd is always this module's own.
 func Tool(ctx context.Context, name string) (string, error) {
-	if name == "etcd" {
+	switch {
+	case name == "etcd":
 		return Build(ctx, "./cmd/etcd")
+	case name == "helm":
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+		return obtain(ctx, helmSource, "kubernetes-helm="+helmVersion)
+	case name == "prometheus":
+		// Not the one in $PATH: Debian's build cannot discover pods.
+		return obtain(ctx, prometheusSource, "prometheus=2.34.0")
+	case strings.HasPrefix(name, "kube"):
+		if path, ok := findKubeTool(ctx, name); ok {
+			return path, nil
+		}
+		return obtain(ctx, kubernetesSource(name), cmp.Or(kubePackages[name], "kubernetes-server")+"="+kubeRelease())
 	}
-	if name == "helm" {
-		return CondaTool(ctx, name, "kubernetes-helm=3.19.0")
-	}
-	if !strings.HasPrefix(name, "kube") {
-		return "", fmt.Errorf("no version of %s is pinned: name one with CondaTool", name)
-	}
-	if path, ok := findKubeTool(ctx, name); ok {
+	return "", fmt.Errorf("no version of %s is pinned: name one with CondaTool", name)
+}
+
+// obtain installs a program's conda-forge package, or else takes it from setup-envtest, or else builds it.
+func obtain(ctx context.Context, source goProgram, spec string) (string, error) {
+	if path, ok := source.built(); ok {
 		return path, nil
 	}
-	spec := cmp.Or(kubePackages[name], "kubernetes-server") + "=" + cmp.Or(kubePatches[KubeVersion()], KubeVersion())
-	path, condaErr := installConda(ctx, name, spec)
+	path, condaErr := installConda(ctx, source.name, spec)
 	if condaErr == nil {
 		return path, nil
 	}
-	path, envtestErr := installEnvtest(ctx, name)
+	path, envtestErr := installEnvtest(ctx, source.name)
 	if envtestErr == nil {
 		return path, nil
 	}
-	return "", fmt.Errorf("%s %s is missing: put it in $KUBEBUILDER_ASSETS or $PATH, or install micromamba\n%w",
-		name, KubeVersion(), errors.Join(condaErr, envtestErr))
+	path, buildErr := source.build(ctx)
+	if buildErr == nil {
+		return path, nil
+	}
+	return "", fmt.Errorf("%s %s is missing, and every way to get it failed: install micromamba, or see docs/testing.md\n%w",
+		source.name, source.version, errors.Join(condaErr, envtestErr, buildErr))
 }
 
 // CondaTool returns the path of a program in $PATH, or else installs the conda-forge
