@@ -10,9 +10,8 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::body::{Body as HttpBody, Frame};
-use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::memory;
+use crate::memory::{MIB, SMALL_BODIES, Share, TRAFFIC};
 
 /// Any error of a body or a connection.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -21,10 +20,11 @@ pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 
 /// Above the 3 MiB that the API server accepts in a request.
 pub const MAX_HELD: usize = 4 << 20;
-/// Smaller bodies are not counted, so a Lease renewal never competes with large objects.
-/// The limits on streams and rescues bound their sum.
+/// Bodies up to this size have a part of the budget to themselves.
 pub const SMALL: usize = 64 << 10;
-static BUDGET: Semaphore = Semaphore::const_new(memory::BODIES);
+/// What callers' bodies leave free. Otherwise many large conflicts would spend the budget on those,
+/// and no rescue would have room to finish.
+const FOR_RESCUES: usize = 14 * MIB;
 
 pub fn boxed(body: impl HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static) -> Body {
     body.map_err(Into::into).boxed_unsync()
@@ -56,49 +56,64 @@ pub enum Overflow {
 }
 
 impl Payload {
-    /// Holds a body if it fits. Otherwise it streams on, with nothing lost.
-    pub async fn hold(body: Body) -> Result<Self, BoxError> {
-        Self::hold_within(body, MAX_HELD, &BUDGET).await
+    /// Holds a caller's body if it fits. Otherwise it streams on, with nothing lost.
+    pub async fn hold_upload(body: Body) -> Result<Self, BoxError> {
+        Self::hold_within(body, MAX_HELD, |size| share(size, FOR_RESCUES)).await
     }
 
-    /// For an answer that must not go unread, which the caller has bounded in number.
+    /// The same for a response.
+    pub async fn hold(body: Body) -> Result<Self, BoxError> {
+        Self::hold_within(body, MAX_HELD, reserve).await
+    }
+
+    /// For an answer that must not go unread. No further rescue starts while the budget is overdrawn.
     pub async fn hold_regardless(body: Body) -> Result<Self, BoxError> {
-        static UNLIMITED: Semaphore = Semaphore::const_new(Semaphore::MAX_PERMITS);
-        Self::hold_within(body, 2 * MAX_HELD, &UNLIMITED).await
+        Self::hold_within(body, 2 * MAX_HELD, |size| Ok(TRAFFIC.take(size))).await
     }
 
     async fn hold_within(
         mut body: Body,
         limit: usize,
-        budget: &'static Semaphore,
+        share: impl Fn(usize) -> Result<Share, Overflow>,
     ) -> Result<Self, BoxError> {
         if body.size_hint().lower() > limit as u64 {
             return Ok(Self::Stream(body, Overflow::TooLarge));
         }
-        let mut held = Held {
-            bytes: Vec::new(),
-            charge: None,
-        };
+        let (mut bytes, mut charge) = (Vec::new(), None);
         while let Some(frame) = body.frame().await {
             let Ok(chunk) = frame?.into_data() else {
                 continue;
             };
-            if held.bytes.is_empty() && chunk.len() <= SMALL && body.is_end_stream() {
-                return Ok(Self::Whole(chunk));
+            let size = bytes.len() + chunk.len();
+            if size > bytes.capacity() {
+                let capacity = size
+                    .saturating_add(body.size_hint().lower() as usize)
+                    .max(bytes.capacity() * 3 / 2)
+                    .min(limit);
+                let room = if size > limit {
+                    Err(Overflow::TooLarge)
+                } else {
+                    share(capacity)
+                };
+                match room {
+                    Ok(room) => charge = Some(room),
+                    Err(overflow) => {
+                        let read = [Bytes::from_owner(Held(bytes, charge)), chunk]
+                            .into_iter()
+                            .filter(|part| !part.is_empty())
+                            .collect();
+                        return Ok(Self::Stream(boxed(Resumed { read, rest: body }), overflow));
+                    }
+                }
+                bytes.reserve_exact(capacity - bytes.len());
             }
-            let size = held.bytes.len() + chunk.len();
-            if let Err(overflow) =
-                held.make_room(size, body.size_hint().lower() as usize, limit, budget)
-            {
-                let read = [Bytes::from_owner(held), chunk]
-                    .into_iter()
-                    .filter(|part| !part.is_empty())
-                    .collect();
-                return Ok(Self::Stream(boxed(Resumed { read, rest: body }), overflow));
-            }
-            held.bytes.extend_from_slice(&chunk);
+            bytes.extend_from_slice(&chunk);
         }
-        Ok(Self::Whole(Bytes::from_owner(held)))
+        if let Some(charge) = &mut charge {
+            bytes.shrink_to_fit();
+            charge.resize(bytes.capacity());
+        }
+        Ok(Self::Whole(Bytes::from_owner(Held(bytes, charge))))
     }
 
     pub fn whole(&self) -> Result<&Bytes, Overflow> {
@@ -118,76 +133,37 @@ impl Payload {
 
 /// Counts bytes that were made here against the budget, for as long as they live.
 pub fn charged(bytes: Vec<u8>) -> Result<Bytes, Overflow> {
-    let mut held = Held {
-        bytes,
-        charge: None,
-    };
-    held.charge_for(held.bytes.capacity(), &BUDGET)?;
-    Ok(Bytes::from_owner(held))
+    let share = reserve(bytes.capacity())?;
+    Ok(Bytes::from_owner(Held(bytes, Some(share))))
+}
+
+/// The same for bytes that are needed whatever the budget says.
+pub fn charged_regardless(bytes: Bytes) -> Bytes {
+    let share = TRAFFIC.take(bytes.len());
+    Bytes::from_owner(Held(bytes, Some(share)))
 }
 
 /// Counts memory that is held elsewhere against the budget, until the result is dropped.
-pub fn reserve(size: usize) -> Result<Reserved, Overflow> {
-    let mut held = Held {
-        bytes: Vec::new(),
-        charge: None,
-    };
-    held.charge_for(size, &BUDGET)?;
-    Ok(Reserved { _share: held })
+pub fn reserve(size: usize) -> Result<Share, Overflow> {
+    share(size, 0)
 }
 
-/// A share of the budget.
-pub struct Reserved {
-    _share: Held,
+fn share(size: usize, leaving: usize) -> Result<Share, Overflow> {
+    let small = (size <= SMALL).then(|| SMALL_BODIES.try_take(size, 0));
+    (small.flatten())
+        .or_else(|| TRAFFIC.try_take(size, leaving))
+        .ok_or(Overflow::NoMemory)
 }
 
 /// Bytes that return their share of the budget when the last reader drops them.
-struct Held {
-    bytes: Vec<u8>,
-    charge: Option<SemaphorePermit<'static>>,
-}
+struct Held<B>(
+    B,
+    #[expect(dead_code, reason = "it is held for its drop")] Option<Share>,
+);
 
-impl Held {
-    fn make_room(
-        &mut self,
-        size: usize,
-        to_come: usize,
-        limit: usize,
-        budget: &'static Semaphore,
-    ) -> Result<(), Overflow> {
-        if size > limit {
-            return Err(Overflow::TooLarge);
-        }
-        if size > self.bytes.capacity() {
-            let capacity = size
-                .saturating_add(to_come)
-                .max(self.bytes.capacity() * 3 / 2)
-                .min(limit);
-            self.charge_for(capacity, budget)?;
-            self.bytes.reserve_exact(capacity - self.bytes.len());
-        }
-        Ok(())
-    }
-
-    fn charge_for(&mut self, capacity: usize, budget: &'static Semaphore) -> Result<(), Overflow> {
-        if capacity <= SMALL {
-            return Ok(());
-        }
-        let more = capacity - self.charge.as_ref().map_or(0, SemaphorePermit::num_permits);
-        let permit = u32::try_from(more)
-            .ok()
-            .and_then(|more| budget.try_acquire_many(more).ok());
-        match (&mut self.charge, permit.ok_or(Overflow::NoMemory)?) {
-            (Some(charge), permit) => charge.merge(permit),
-            (charge, permit) => *charge = Some(permit),
-        }
-        Ok(())
-    }
-}
-
-impl AsRef<[u8]> for Held {
+impl<B: AsRef<[u8]>> AsRef<[u8]> for Held<B> {
     fn as_ref(&self) -> &[u8] {
-        &self.bytes
+        self.0.as_ref()
     }
 }
 
@@ -215,6 +191,7 @@ impl HttpBody for Resumed {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::memory::Part;
 
     fn in_pieces(count: u8) -> Body {
         boxed(Resumed {
@@ -229,18 +206,19 @@ mod tests {
 
     #[tokio::test]
     async fn a_body_that_does_not_fit_streams_on_whole_and_returns_its_share() {
-        static BUDGET: Semaphore = Semaphore::const_new(5 * SMALL);
+        static BUDGET: Part = Part::new(6 * SMALL);
+        let share = |size| BUDGET.try_take(size, 0).ok_or(Overflow::NoMemory);
         for (limit, expected) in [
             (3 * SMALL, Overflow::TooLarge),
             (MAX_HELD, Overflow::NoMemory),
         ] {
-            let payload = Payload::hold_within(in_pieces(8), limit, &BUDGET)
+            let payload = Payload::hold_within(in_pieces(8), limit, share)
                 .await
                 .unwrap();
             assert_eq!(payload.whole(), Err(expected));
-            assert!(BUDGET.available_permits() < 5 * SMALL);
+            assert!(BUDGET.used() > 0);
             assert_eq!(bytes(payload.into_body()).await, bytes(in_pieces(8)).await);
-            assert_eq!(BUDGET.available_permits(), 5 * SMALL);
+            assert_eq!(BUDGET.used(), 0);
         }
     }
 }

@@ -23,6 +23,7 @@ mod telemetry;
 mod upstream;
 mod webhook;
 mod wire;
+mod worker;
 mod write;
 
 pub use cli::main;

@@ -60,7 +60,12 @@ impl Watch {
     fn covers(&self, object: &Meta) -> bool {
         (self.namespace.is_empty() || self.namespace == object.namespace)
             && self.fields.matches_fields(&object.namespace, &object.name)
-            && self.labels.matches_labels(&object.labels)
+            && object
+                .labels
+                .all()
+                .map_or(self.labels == Selector::default(), |labels| {
+                    self.labels.matches_labels(labels)
+                })
     }
 }
 

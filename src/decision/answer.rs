@@ -3,11 +3,12 @@
 //! It keeps base's resourceVersion, so the API server itself refuses any later request that is
 //! locked on it.
 
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 
 use super::{
-    long_lists::LongLists,
     parse::{Parser, Unreadable, split},
+    stand_ins::StandIns,
 };
 use crate::{
     merge::{
@@ -34,8 +35,10 @@ pub struct Draft {
     pub status: Source,
     /// The top-level members that only theirs changed.
     from_base: Vec<String>,
-    /// The writable metadata and the members that both sides changed, as `{"ours":…,"merged":…}`.
-    contested: Vec<u8>,
+    /// The writable metadata and the members that both sides changed, as ours has them.
+    ours: Vec<u8>,
+    /// The same members as they were merged.
+    merged: Vec<u8>,
     /// Base's generation, if theirs has moved on. Each later number then names a spec that the
     /// caller has not seen, even one that its own change has made.
     generation: Option<i64>,
@@ -52,7 +55,7 @@ impl Draft {
     pub(super) fn new(
         case: &Case,
         merged: &Map<String, Value>,
-        lists: &LongLists,
+        stand_ins: &StandIns,
     ) -> Result<Self, Unreadable> {
         let Sides { base, ours, theirs } = case.objects;
         let source = |theirs_left_it, ours_left_it| match (theirs_left_it, ours_left_it) {
@@ -60,35 +63,33 @@ impl Draft {
             (false, true) => Source::Base,
             (false, false) => Source::Ours,
         };
-        let (mut from_base, mut sides) = (Vec::new(), [Map::new(), Map::new()]);
-        let mut contest = |name: &str, values: [&Value; 2]| {
-            for (side, value) in sides.iter_mut().zip(values) {
-                side.insert(name.into(), value.clone());
-            }
+        let writable = |metadata: &Value| {
+            Value::from_iter(WRITABLE.map(|field| (field, metadata[field].clone())))
         };
+        let metadata = [ours.get("metadata"), merged.get("metadata")]
+            .map(|metadata| writable(metadata.unwrap_or(&Value::Null)));
+        let [mut in_ours, mut in_merged] =
+            (metadata.each_ref()).map(|metadata| IndexMap::from([("metadata", metadata)]));
+        let mut from_base = Vec::new();
         let names = [base, theirs]
             .into_iter()
             .filter_map(Value::as_object)
             .flat_map(Map::keys);
-        for name in names.collect::<indexmap::IndexSet<_>>() {
+        for name in names.collect::<IndexSet<_>>() {
             if (is_spec(name) || name == "status") && !same(&base[name], &theirs[name]) {
                 match merged.get(name) {
-                    Some(merged) => contest(name, [&ours[name], merged]),
+                    Some(merged) => {
+                        in_ours.insert(name.as_str(), &ours[name]);
+                        in_merged.insert(name.as_str(), merged);
+                    }
                     None => from_base.push(name.clone()),
                 }
             }
         }
-        let writable = |metadata: &Value| {
-            Value::from_iter(WRITABLE.map(|field| (field, metadata[field].clone())))
+        let text = |members: &IndexMap<&str, &Value>| {
+            let text = serde_json::to_vec(members).map_err(|_| Unreadable::Malformed)?;
+            Ok(stand_ins.unfold(text))
         };
-        contest(
-            "metadata",
-            [
-                &writable(&ours["metadata"]),
-                &writable(merged.get("metadata").unwrap_or(&Value::Null)),
-            ],
-        );
-        let contested = indexmap::IndexMap::from([("ours", &sides[0]), ("merged", &sides[1])]);
         Ok(Self {
             spec: source(
                 same_spec(base, theirs),
@@ -99,15 +100,15 @@ impl Draft {
                 !case.changes_status() || same_status(base, ours),
             ),
             from_base,
-            contested: lists
-                .unfold(serde_json::to_vec(&contested).map_err(|_| Unreadable::Malformed)?),
+            ours: text(&in_ours)?,
+            merged: text(&in_merged)?,
             generation: generation(base).filter(|read| Some(*read) != generation(theirs)),
         })
     }
 
     /// The memory that it holds, in bytes.
     pub fn size(&self) -> usize {
-        self.contested.capacity()
+        self.ours.capacity() + self.merged.capacity()
     }
 
     /// The answer, given the object that the server stored for the retry.
@@ -117,54 +118,58 @@ impl Draft {
         stored: &[u8],
         self_link: &str,
     ) -> Result<Answer, Unreadable> {
-        let (base, stored, contested) = (split(base)?, split(stored)?, split(&self.contested)?);
-        let mut parser = Parser::for_answer();
-        let contested = parser.object(&contested, |_| true)?;
-        let (ours, merged) = (&contested["ours"], &contested["merged"]);
-        let is_shown = |name: &str| name == "generation" || WRITABLE.contains(&name);
-        let stored_metadata = parser.object(&metadata_of(&stored)?, is_shown)?;
+        let (base, stored) = (split(base)?, split(stored)?);
+        let (ours, merged) = (split(&self.ours)?, split(&self.merged)?);
+        let metadata = self.metadata([&stored, &ours, &merged], self_link)?;
+        let shown = splice(&metadata_of(&base)?, entries(&metadata));
         // The write has landed, so it is better answered without the server's edits than not at all.
-        let edited = parser.object(&stored, |name| {
-            name != "metadata" && ours.get(name).is_some()
-        });
-        let edited = edited.as_ref().unwrap_or(merged);
+        let mut made = with_servers_edits([&stored, &ours, &merged]).unwrap_or_default();
+        made.push(("metadata", shown.ok_or(Unreadable::Malformed)?));
 
-        let echoed = |field| {
-            echo(
-                field,
-                &ours["metadata"][field],
-                &merged["metadata"][field],
-                &stored_metadata[field],
-            )
-        };
-        let mut metadata = Value::from_iter(WRITABLE.map(|field| (field, echoed(field))));
-        let stored_generation = stored_metadata["generation"]
-            .as_i64()
-            .filter(|stored| *stored > 0);
-        metadata["generation"] = json!(self.generation.or(stored_generation));
-        metadata["selfLink"] = json!(Some(self_link).filter(|link| !link.is_empty()));
-
-        let mut made = vec![("metadata", splice(&metadata_of(&base)?, entries(&metadata)))];
-        for (name, ours) in entries(ours).filter(|(name, _)| *name != "metadata") {
-            let echoed = serde_json::to_vec(&echo(name, ours, &merged[name], &edited[name]));
-            made.push((name, echoed.ok().map(|text| parser.lists.unfold(text))));
-        }
-        let mut members: Vec<_> = self
-            .from_base
-            .iter()
+        let mut members: IndexMap<_, _> = (self.from_base.iter())
             .map(|name| (name.as_str(), base.get(name).copied()))
+            .chain(ours.iter().map(|(name, raw)| (name.as_str(), Some(*raw))))
             .collect();
         for (name, text) in &made {
-            members.push((
-                name,
-                Some(text.as_deref().and_then(raw).ok_or(Unreadable::Malformed)?),
-            ));
+            members.insert(name, Some(raw(text).ok_or(Unreadable::Malformed)?));
         }
         Ok(Answer {
             json: splice(&stored, members).ok_or(Unreadable::Malformed)?,
             metadata,
         })
     }
+
+    /// From the stored object, ours and the merged one.
+    fn metadata(&self, objects: [&Members; 3], self_link: &str) -> Result<Value, Unreadable> {
+        let mut parser = Parser::for_answer();
+        let is_shown = |name: &str| name == "generation" || WRITABLE.contains(&name);
+        let [stored, ours, merged] =
+            objects.map(|object| parser.object(&metadata_of(object)?, is_shown));
+        let (stored, ours, merged) = (stored?, ours?, merged?);
+        let echoed = |field| echo(field, &ours[field], &merged[field], &stored[field]);
+        let mut metadata = Value::from_iter(WRITABLE.map(|field| (field, echoed(field))));
+        let stored_generation = stored["generation"].as_i64().filter(|stored| *stored > 0);
+        metadata["generation"] = json!(self.generation.or(stored_generation));
+        metadata["selfLink"] = json!(Some(self_link).filter(|link| !link.is_empty()));
+        Ok(metadata)
+    }
+}
+
+/// Each member that both sides changed, as the server would have stored ours. The objects are the
+/// stored one, ours and the merged one.
+fn with_servers_edits<'a>(objects: [&'a Members; 3]) -> Option<Vec<(&'a str, Vec<u8>)>> {
+    let [_, contested, _] = objects;
+    let is_wanted = |name: &str| name != "metadata" && contested.contains_key(name);
+    let mut parser = Parser::for_answer();
+    let [stored, ours, merged] = parser.objects(objects, is_wanted, &Value::Null).ok()?;
+    let names = contested.keys().filter(|name| is_wanted(name));
+    names
+        .map(|name| {
+            let echoed = echo(name, &ours[name], &merged[name], &stored[name]);
+            let text = parser.stand_ins.unfold(serde_json::to_vec(&echoed).ok()?);
+            Some((name.as_str(), text))
+        })
+        .collect()
 }
 
 fn metadata_of<'a>(object: &Members<'a>) -> Result<Members<'a>, Unreadable> {

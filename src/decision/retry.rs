@@ -68,15 +68,15 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
         Ok(()) => {
             let merged = comparison.into_merged(strategy);
             let body = match versions.form {
-                Form::Object => replace_members(&split(versions.json.theirs)?, &merged),
+                Form::Object => replace_members(&split(&versions.json.theirs)?, &merged),
                 Form::MergePatch => locked_patch(objects.theirs, &merged),
             };
             // After an own write the caller may hold more than base, and that has been taken back.
             let skips = !same_content(objects.base, objects.theirs) || versions.skips_own_write();
             Ok(Retry {
-                body: parsed.lists.unfold(body.ok_or(Unreadable::Malformed)?),
+                body: parsed.stand_ins.unfold(body.ok_or(Unreadable::Malformed)?),
                 answer: skips
-                    .then(|| Draft::new(&case, &merged, &parsed.lists))
+                    .then(|| Draft::new(&case, &merged, &parsed.stand_ins))
                     .transpose()?,
             })
         }
@@ -86,7 +86,7 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
         explanation,
         status_is_contested: case.changes_status() && !same_status(objects.base, objects.theirs),
         base_written: last_written(objects.base, None),
-        manager_wrote: last_written(objects.theirs, Some(versions.manager)),
+        manager_wrote: last_written(objects.theirs, Some(&versions.manager)),
     })
 }
 
@@ -101,13 +101,14 @@ pub fn expected(theirs: &[u8], retry: &[u8], form: Form) -> Result<Vec<u8>, Unre
         return Ok(retry.into());
     }
     let (mut parser, theirs, retry) = (Parser::for_answer(), split(theirs)?, split(retry)?);
-    let mut patched = parser.object(&theirs, |name| retry.contains_key(name))?;
-    patch::apply(&mut patched, &parser.object(&retry, |_| true)?);
+    let patch = parser.object(&retry, |_| true)?;
+    let [mut patched] = parser.objects([&theirs], |name| retry.contains_key(name), &patch)?;
+    patch::apply(&mut patched, &patch);
     splice(
         &theirs,
         retry.keys().map(|name| (name.as_str(), &patched[name])),
     )
-    .map(|text| parser.lists.unfold(text))
+    .map(|text| parser.stand_ins.unfold(text))
     .ok_or(Unreadable::Malformed)
 }
 

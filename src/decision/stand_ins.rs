@@ -1,37 +1,43 @@
-//! Long lists, which are left as text.
+//! Short strings that take the place of JSON which the merge need not look into.
 //!
-//! Parsed, a list of small entries takes thirty times the memory of its text. The merge looks inside
-//! a list only if both sides changed it, so until then a short string stands in for it. Lists that
-//! mean the same get the same stand-in.
+//! Parsed, a run of small values takes thirty times the memory of its text. So three things stay
+//! text: a long list, until both sides turn out to have changed it; the members of a large map that
+//! are the same in every version; and a large set of fields in `managedFields`.
 
-use std::{collections::HashMap, fmt, sync::LazyLock};
+use std::{collections::HashMap, sync::LazyLock};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 
-use crate::{
-    hash::hash,
-    merge::{fingerprint, is_read_by_name},
-    wire::json::after_string,
-};
+use super::meaning::meaning;
+use crate::{hash::hash, merge::is_read_by_name, wire::json::after_string};
 
-const MIN_BYTES: usize = 2048;
+/// A list or a map of fewer bytes is simply parsed.
+pub const LARGE: usize = 2048;
+/// A manager's fields tell who made a write, so those of an ordinary object are always parsed.
+const LARGE_FIELD_SET: usize = 32 << 10;
 const HASH_DIGITS: usize = 16;
 
 /// Starts each stand-in. It is secret, so no object can hold a string that passes for one.
 static PREFIX: LazyLock<String> =
     LazyLock::new(|| format!("{:016x}{:016x}", hash("stand"), hash("in")));
 
-/// The lists that have been replaced, by their stand-ins.
+/// The texts that have been replaced, by their stand-ins.
 #[derive(Default)]
-pub struct LongLists<'a>(HashMap<String, &'a str>);
+pub struct StandIns<'a>(HashMap<String, Replaced<'a>>);
 
-impl<'a> LongLists<'a> {
+enum Replaced<'a> {
+    Value(&'a str),
+    /// Members of one map, with commas between them. Their stand-in is a member whose value is `true`.
+    Members(String),
+}
+
+impl<'a> StandIns<'a> {
     /// The text of a member with stand-ins for its long lists. None if one is nested too deeply.
     ///
-    /// Of lists that mean the same, the first is the one that is written out again.
+    /// Lists that mean the same get the same stand-in, and the first is the one that is written out again.
     pub fn fold(&mut self, member: &str, text: &'a str) -> Option<String> {
         let (mut folded, mut name, mut rest) = (String::new(), member, text);
+        let in_metadata = member == "metadata";
         while let Some(at) = memchr::memchr2(b'"', b'[', rest.as_bytes()) {
             let (before, from) = rest.split_at(at);
             folded.push_str(before);
@@ -41,33 +47,44 @@ impl<'a> LongLists<'a> {
                 // Outside lists, the last string before a bracket is the name of its member.
                 name = token.trim_matches('"');
                 folded.push_str(token);
-                continue;
-            }
-            let list = serde_json::Deserializer::from_str(from)
-                .into_iter::<&RawValue>()
-                .next()?
-                .ok()?
-                .get();
-            rest = &from[list.len()..];
-            if list.len() < MIN_BYTES || is_read_by_name(name) {
-                folded.push_str(list);
+                if in_metadata && name == "fieldsV1" && rest.starts_with(":{") {
+                    let fields = first_value(&rest[1..])?;
+                    rest = &rest[1 + fields.len()..];
+                    folded.push(':');
+                    let id = (fields.len() >= LARGE_FIELD_SET).then(|| hash(fields));
+                    self.push(&mut folded, fields, id);
+                }
+            } else if in_metadata && name == "managedFields" {
+                folded.push('[');
+                rest = &from[1..];
             } else {
-                let Meaning(meaning) = serde_json::from_str(list).ok()?;
-                let stand_in = format!("{}{meaning:0HASH_DIGITS$x}", *PREFIX);
-                folded.extend(["\"", &stand_in, "\""]);
-                self.0.entry(stand_in).or_insert(list);
+                let list = first_value(from)?;
+                rest = &from[list.len()..];
+                let is_kept = list.len() < LARGE || is_read_by_name(name);
+                let id = if is_kept { None } else { Some(meaning(list)?) };
+                self.push(&mut folded, list, id);
             }
         }
         folded.push_str(rest);
         Some(folded)
     }
 
-    /// The list that a value stands in for, if it does.
-    pub fn behind(&self, value: &Value) -> Option<&'a str> {
-        self.0.get(value.as_str()?).copied()
+    /// One member that stands for several, given as text with commas between them.
+    pub fn bundle(&mut self, members: String) -> (String, Value) {
+        let stand_in = stand_in(hash(("members", self.0.len())));
+        self.0.insert(stand_in.clone(), Replaced::Members(members));
+        (stand_in, true.into())
     }
 
-    /// JSON text with each list back in the place of its stand-in.
+    /// The text that a value stands in for, if it does.
+    pub fn behind(&self, value: &Value) -> Option<&'a str> {
+        match self.0.get(value.as_str()?)? {
+            Replaced::Value(text) => Some(text),
+            Replaced::Members(_) => None,
+        }
+    }
+
+    /// Compact JSON text with everything back in the place of its stand-in.
     pub fn unfold(&self, text: Vec<u8>) -> Vec<u8> {
         if self.0.is_empty() {
             return text;
@@ -75,81 +92,39 @@ impl<'a> LongLists<'a> {
         let (mut parts, mut copied) = (Vec::new(), 0);
         for start in memchr::memmem::find_iter(&text, PREFIX.as_bytes()) {
             let end = start + PREFIX.len() + HASH_DIGITS;
-            let list = text
+            let replaced = text
                 .get(start..end)
                 .and_then(|stand_in| self.0.get(str::from_utf8(stand_in).ok()?));
-            if let Some(list) = list {
-                // The quotes go too.
-                parts.extend([&text[copied..start - 1], list.as_bytes()]);
-                copied = end + 1;
+            let (original, ending) = match replaced {
+                Some(Replaced::Value(value)) => (*value, r#"""#),
+                Some(Replaced::Members(members)) => (members.as_str(), r#"":true"#),
+                None => continue,
+            };
+            if text[end..].starts_with(ending.as_bytes()) {
+                // The opening quote goes too.
+                parts.extend([&text[copied..start - 1], original.as_bytes()]);
+                copied = end + ending.len();
             }
         }
         parts.push(&text[copied..]);
         parts.concat()
     }
-}
 
-/// A hash that is equal for values that the merge takes for the same, made without building them.
-struct Meaning(u64);
-
-impl<'de> Deserialize<'de> for Meaning {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(Meaning(0))
+    /// Appends a value, or its stand-in if it has been given an id.
+    fn push(&mut self, folded: &mut String, value: &'a str, id: Option<u64>) {
+        let Some(stand_in) = id.map(stand_in) else {
+            return folded.push_str(value);
+        };
+        folded.extend(["\"", &stand_in, "\""]);
+        self.0.entry(stand_in).or_insert(Replaced::Value(value));
     }
 }
 
-impl Meaning {
-    fn of<E>(leaf: impl Into<Value>) -> Result<Self, E> {
-        Ok(Self(fingerprint(&leaf.into())))
-    }
+fn stand_in(id: u64) -> String {
+    format!("{}{id:0HASH_DIGITS$x}", *PREFIX)
 }
 
-impl<'de> Visitor<'de> for Meaning {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("any JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self, E> {
-        Self::of(())
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Self, E> {
-        Self::of(value)
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Self, E> {
-        Self::of(value)
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Self, E> {
-        Self::of(value)
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Self, E> {
-        Self::of(value)
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Self, E> {
-        Self::of(value)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        let mut so_far = hash("list");
-        while let Some(Self(item)) = items.next_element()? {
-            so_far = hash((so_far, item));
-        }
-        Ok(Self(so_far))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self, A::Error> {
-        let (mut sum, null) = (hash("map"), fingerprint(&Value::Null));
-        while let Some((name, Self(value))) = members.next_entry::<String, _>()? {
-            if value != null {
-                sum = sum.wrapping_add(hash((name, value)));
-            }
-        }
-        Ok(Self(sum))
-    }
+fn first_value(text: &str) -> Option<&str> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    Some(values.next()?.ok()?.get())
 }

@@ -1,14 +1,15 @@
 //! The three versions of a conflict, and which of their members need parsing.
 
+use bytes::Bytes;
 use serde_json::Value;
 
 use super::{
-    long_lists::LongLists,
     parse::{Parser, Unreadable, split},
+    stand_ins::StandIns,
 };
 use crate::{
     merge::{Case, Endpoint, OwnWrite, Sides, Step, Trail, is_spec, patch},
-    wire::json::Members,
+    wire::json::{Members, text},
 };
 
 /// What a request's body is.
@@ -19,17 +20,19 @@ pub enum Form {
 }
 
 /// A conflict as JSON text, with what is known around it.
-#[derive(Clone, Copy)]
-pub struct Versions<'a> {
-    pub json: Sides<&'a [u8]>,
+#[derive(Clone)]
+pub struct Versions {
+    pub json: Sides<Bytes>,
     /// Of ours.
     pub form: Form,
     pub endpoint: Endpoint,
     /// False for an update of a kind that is known to have a status subresource.
     pub writes_status: bool,
-    pub api_version: &'a str,
+    /// What the endpoint writes of ours, beside its metadata, could not be read and is a placeholder.
+    pub ours_is_opaque: bool,
+    pub api_version: String,
     /// The caller's field manager.
-    pub manager: &'a str,
+    pub manager: String,
     pub own_write: OwnWrite,
     /// Base is an answer that itself stepped over a write of the caller's own.
     pub base_skipped_own_write: bool,
@@ -37,21 +40,15 @@ pub struct Versions<'a> {
 
 /// The metadata and status of each version, and the members of the spec that someone may have changed.
 pub(super) struct Parsed<'a> {
-    pub lists: LongLists<'a>,
+    pub stand_ins: StandIns<'a>,
     pub objects: Sides<Value>,
     patch: Value,
 }
 
-impl<'a> Versions<'a> {
-    /// What one stored write between base and theirs did.
-    pub fn step(&self, before: &[u8], after: &[u8]) -> Result<Step, Unreadable> {
-        let (mut parser, before, after) = (Parser::for_merge(), split(before)?, split(after)?);
-        let wanted = |name: &str| !is_spec(name) || differ(name, &before, &after);
-        Ok(Step::new(
-            &parser.object(&before, wanted)?,
-            &parser.object(&after, wanted)?,
-            self.endpoint,
-        ))
+impl Versions {
+    /// The size of the three texts together, in bytes.
+    pub fn size(&self) -> usize {
+        self.json.base.len() + self.json.ours.len() + self.json.theirs.len()
     }
 
     /// Whether the caller may hold a copy with more of its own writes than base has.
@@ -59,17 +56,17 @@ impl<'a> Versions<'a> {
         self.own_write != OwnWrite::None || self.base_skipped_own_write
     }
 
-    /// A trail to which those steps can be added.
+    /// A trail to which each [`step`] between base and theirs can be added.
     pub fn trail(&self) -> Result<Trail, Unreadable> {
         Ok(Trail::new(&self.case(&self.parse()?)))
     }
 
     /// Parses what the merge needs to see.
-    pub(super) fn parse(&self) -> Result<Parsed<'a>, Unreadable> {
+    pub(super) fn parse(&self) -> Result<Parsed<'_>, Unreadable> {
         let (base, sent, theirs) = (
-            split(self.json.base)?,
-            split(self.json.ours)?,
-            split(self.json.theirs)?,
+            split(&self.json.base)?,
+            split(&self.json.ours)?,
+            split(&self.json.theirs)?,
         );
         let in_ours = |name: &str| match (self.endpoint, self.form) {
             (Endpoint::Status, _) => false,
@@ -81,19 +78,23 @@ impl<'a> Versions<'a> {
             |name: &str| !is_spec(name) || self.endpoint == Endpoint::Object && wanted(name);
 
         let mut parser = Parser::for_merge();
-        let sent = parser.object(&sent, is_written)?;
-        let (mut ours, patch) = match self.form {
-            Form::Object => (sent, Value::Null),
-            Form::MergePatch => {
-                let mut ours = parser.object(&base, is_written)?;
-                patch::apply(&mut ours, &sent);
-                (ours, sent)
-            }
+        // Ours is base with the patch applied.
+        let (ours, patch) = match self.form {
+            Form::Object => (&sent, Value::Null),
+            Form::MergePatch => (&base, parser.object(&sent, is_written)?),
         };
-        let (mut theirs, mut base) = (
-            parser.object(&theirs, wanted)?,
-            parser.object(&base, wanted)?,
-        );
+        let only_read = |name: &str| wanted(name) && !is_written(name);
+        let read = parser.objects([&theirs, &base], only_read, &Value::Null)?;
+        let [mut ours, mut theirs, mut base] =
+            parser.objects([ours, &theirs, &base], is_written, &patch)?;
+        for (object, read) in [&mut theirs, &mut base].into_iter().zip(read) {
+            if let (Value::Object(object), Value::Object(read)) = (object, read) {
+                object.extend(read);
+            }
+        }
+        if self.form == Form::MergePatch {
+            patch::apply(&mut ours, &patch);
+        }
         if ![&base, &ours, &theirs]
             .iter()
             .all(|object| object["metadata"].is_object())
@@ -105,8 +106,9 @@ impl<'a> Versions<'a> {
             ours: &mut ours,
             theirs: &mut theirs,
         })?;
+        parser.open_managed_fields(&mut theirs);
         Ok(Parsed {
-            lists: parser.lists,
+            stand_ins: parser.stand_ins,
             objects: Sides { base, ours, theirs },
             patch,
         })
@@ -119,12 +121,21 @@ impl<'a> Versions<'a> {
             patch: &parsed.patch,
             endpoint: self.endpoint,
             writes_status: self.writes_status,
-            api_version: self.api_version,
+            ours_is_opaque: self.ours_is_opaque,
+            api_version: &self.api_version,
             own_write: self.own_write,
         }
     }
 }
 
+/// What one stored write did, as a request to this endpoint sees it.
+pub fn step(before: &[u8], after: &[u8], endpoint: Endpoint) -> Result<Step, Unreadable> {
+    let (before, after) = (split(before)?, split(after)?);
+    let wanted = |name: &str| !is_spec(name) || differ(name, &before, &after);
+    let [before, after] = Parser::for_merge().objects([&before, &after], wanted, &Value::Null)?;
+    Ok(Step::new(&before, &after, endpoint))
+}
+
 fn differ(name: &str, a: &Members, b: &Members) -> bool {
-    a.get(name).map(|raw| raw.get()) != b.get(name).map(|raw| raw.get())
+    text(a, name) != text(b, name)
 }

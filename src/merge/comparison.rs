@@ -27,6 +27,8 @@ pub struct Case<'a> {
     /// Whether the server would store ours' status. It does not on an update of a kind with a
     /// status subresource.
     pub writes_status: bool,
+    /// What the endpoint writes of ours, beside its metadata, is a placeholder that may hide any change.
+    pub ours_is_opaque: bool,
     /// The API version of all three, as `managedFields` spells it.
     pub api_version: &'a str,
     pub own_write: OwnWrite,
@@ -215,15 +217,16 @@ impl<'a> Comparison<'a> {
         )
     }
 
-    /// Whether a status write changes anything that theirs does not have yet.
+    /// Whether a status write is known to change anything that theirs does not have yet.
     fn adds_something(&self) -> bool {
         let status = self.case.objects.member("status").or(&EMPTY);
-        !same(
-            self.status
-                .as_ref()
-                .map_or(status.ours, |status| &status.merged),
-            status.theirs,
-        )
+        !self.case.ours_is_opaque
+            && !same(
+                self.status
+                    .as_ref()
+                    .map_or(status.ours, |status| &status.merged),
+                status.theirs,
+            )
     }
 
     fn deletion_began(&self) -> bool {

@@ -53,10 +53,10 @@ pub fn status_was_written(before: &Value, after: &Value) -> bool {
         .any(|entry| !old.contains(&entry))
 }
 
-/// The managers that own a path.
+/// The managers that own a path. One whose fields were too many to parse may own any.
 pub fn owners<'a>(object: &'a Value, path: &Path) -> Vec<&'a str> {
     entries(object)
-        .filter(|entry| !path.within(&entry["fieldsV1"]).is_null())
+        .filter(|entry| entry["fieldsV1"].is_string() || !path.within(&entry["fieldsV1"]).is_null())
         .map(manager)
         .collect()
 }

@@ -76,12 +76,13 @@ impl Trail {
     /// A trail with no steps yet.
     pub fn new(case: &Case) -> Self {
         let (base, ours) = (case.objects.base, case.objects.ours);
-        let ours = Places::between(
-            base,
-            ours,
-            case.endpoint == Endpoint::Object,
-            case.changes_status(),
-        );
+        let is_update = case.endpoint == Endpoint::Object;
+        // A placeholder for a status covers all of it. One for a spec is only one of its members.
+        let ours = if case.ours_is_opaque && is_update {
+            Places::all()
+        } else {
+            Places::between(base, ours, is_update, case.changes_status())
+        };
         Self {
             ours,
             ..Self::default()

@@ -8,6 +8,9 @@ use super::compare::entries;
 
 pub const MAX_PATHS: usize = 16;
 pub const MAX_NAME: usize = 128;
+/// A merge compares whole values at each level before it goes further down. So that this does not
+/// cost depth times size, whatever lies deeper counts as one value.
+pub const MAX_DEPTH: usize = 16;
 
 /// A place in an object. It lives on the stack and becomes text only when there is something to tell.
 pub enum Path<'a> {
@@ -24,6 +27,16 @@ impl Path<'_> {
         match self {
             Self::Root(name) | Self::Member(_, name) => name,
             Self::Condition(..) | Self::Entry(_) => "",
+        }
+    }
+
+    /// How many maps and lists it lies in, below the top level of the object.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Root(_) => 0,
+            Self::Member(parent, _) | Self::Condition(parent, _) | Self::Entry(parent) => {
+                parent.depth() + 1
+            }
         }
     }
 

@@ -21,9 +21,18 @@ pub struct Places {
     changed: HashSet<u64>,
     /// The maps and lists that hold a changed place.
     above: HashSet<u64>,
+    is_all: bool,
 }
 
 impl Places {
+    /// Every place there is.
+    pub fn all() -> Self {
+        Self {
+            is_all: true,
+            ..Self::default()
+        }
+    }
+
     /// Where the writable metadata differs, and optionally the spec and the status.
     pub fn between(before: &Value, after: &Value, with_spec: bool, with_status: bool) -> Self {
         let mut places = Self::default();
@@ -67,7 +76,7 @@ impl Places {
     }
 
     fn is_full(&self) -> bool {
-        self.changed.len() + self.above.len() >= MAX_PLACES
+        self.is_all || self.changed.len() + self.above.len() >= MAX_PLACES
     }
 
     /// True if anything differs at or below this place.

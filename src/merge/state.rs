@@ -8,7 +8,7 @@ use super::{
     keyed::{align, assemble, keeps_order},
     list_keys::ListKeys,
     observations::{ends_with_any_case, is_newer_condition, names_conditions, same_condition},
-    path::{Path, note},
+    path::{MAX_DEPTH, Path, note},
     sides::Sides,
 };
 
@@ -30,6 +30,9 @@ impl Fields<'_> {
         {
             note(&mut self.found.equal_fields, path);
             return theirs.clone();
+        }
+        if path.depth() >= MAX_DEPTH {
+            return self.found.or_collision(path, None);
         }
         if ours.is_object() && theirs.is_object() && (base.is_object() || base.is_null()) {
             return sides.merge_members(|name, member| {

@@ -107,7 +107,7 @@ impl Conflicts {
 
     /// Why the policy allows no retry of a write, if it does not. A follow-up needs no `--rescue`,
     /// since without restatus its copy would have had a current version.
-    pub fn held_back(&self, write: &Write, is_follow_up: bool) -> Option<Reason> {
+    fn held_back(&self, write: &Write, is_follow_up: bool) -> Option<Reason> {
         if self.strategy(&write.target.resource) == Strategy::Observe {
             return Some(Reason::Observe);
         }
@@ -135,7 +135,7 @@ impl Conflicts {
         }
         // If the caller leaves, this future is dropped and that reason stands.
         let mut record = record(Reason::Exhausted);
-        let outcome = self.rescuer.rescue(&conflict, &mut record).await;
+        let outcome = self.rescuer.rescue(conflict, &mut record).await;
         record.end(outcome.declined());
         outcome
     }

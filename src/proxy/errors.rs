@@ -26,6 +26,8 @@ pub enum Error {
     NoPath,
     #[error("too many upgraded connections are open")]
     TooManyUpgrades,
+    #[error("there is no memory for this request at the moment")]
+    NoMemory,
 }
 
 impl Error {
@@ -59,7 +61,7 @@ impl Error {
                 status_response(StatusCode::BAD_GATEWAY, "InternalError", &message)
             }
             // client-go repeats even a POST on `Retry-After`, so only what never left may have it.
-            Self::Upstream(_) | Self::TooManyUpgrades => {
+            Self::Upstream(_) | Self::TooManyUpgrades | Self::NoMemory => {
                 let mut response = status_response(
                     StatusCode::SERVICE_UNAVAILABLE,
                     "ServiceUnavailable",

@@ -7,7 +7,11 @@ use http::{
 };
 
 use super::errors::Error;
-use crate::{identity::Token, upstream::Head};
+use crate::{
+    identity::Token,
+    memory::{KIB, Share, TRAFFIC},
+    upstream::Head,
+};
 
 pub fn outgoing(request: Parts, token: &Token) -> Result<Head, Error> {
     let Parts {
@@ -36,7 +40,6 @@ pub fn outgoing(request: Parts, token: &Token) -> Result<Head, Error> {
         path,
         headers,
         trusted,
-        is_stream: false,
     })
 }
 
@@ -66,4 +69,24 @@ pub fn connection_options(headers: &HeaderMap) -> impl Iterator<Item = &str> {
         .into_iter()
         .filter_map(|value| value.to_str().ok());
     values.flat_map(|value| value.split(',')).map(str::trim)
+}
+
+/// Counts a request against the memory budget. Only one with unusually large headers can be refused.
+pub fn share(request: &Parts) -> Option<Share> {
+    const REQUEST: usize = 4 * KIB;
+    const USUAL_HEADERS: usize = 32 * KIB;
+    let headers = request.headers.iter();
+    let size = request
+        .uri
+        .path_and_query()
+        .map_or(0, |path| path.as_str().len())
+        + headers
+            .map(|(name, value)| name.as_str().len() + value.len())
+            .sum::<usize>();
+    if size <= USUAL_HEADERS {
+        Some(TRAFFIC.take(REQUEST + size))
+    } else {
+        // They are encoded once more on their way upstream.
+        TRAFFIC.try_take(REQUEST + 2 * size, 0)
+    }
 }

@@ -3,6 +3,7 @@
 mod conflict;
 mod errors;
 mod headers;
+mod marked_patch;
 mod port;
 mod relay;
 mod stream;

@@ -42,8 +42,13 @@ impl Relay {
         let is_stream = verb == "watch" || verb == "get" && query.flag("follow") == Some(true);
         let upgrade = upgrade::requested(&mut request);
         let (parts, body) = request.into_parts();
+        let share = headers::share(&parts);
+        let head = match share {
+            Some(_) => headers::outgoing(parts, &self.token),
+            None => Err(Error::NoMemory),
+        };
 
-        let result = match (headers::outgoing(parts, &self.token), upgrade) {
+        let result = match (head, upgrade) {
             (Err(error), _) => Err(error),
             (Ok(head), Some(upgrade)) => {
                 Box::pin(upgrade.relay(&self.upstream, head, boxed(body))).await
@@ -92,7 +97,9 @@ impl Relay {
         let payload = match body.size_hint().exact() {
             Some(_) if body.is_end_stream() => Payload::Whole(Default::default()),
             None if target.is_none() => Payload::Stream(boxed(body), Overflow::TooLarge),
-            _ => Payload::hold(boxed(body)).await.map_err(Error::Upload)?,
+            _ => Payload::hold_upload(boxed(body))
+                .await
+                .map_err(Error::Upload)?,
         };
         let response = self.upstream.send(head, payload).await?;
         if let Some(Target { resource, .. }) =
@@ -123,7 +130,6 @@ impl Relay {
             // Newer servers gzip watches, and the scanner reads them as they go by.
             head.headers.remove(ACCEPT_ENCODING);
         }
-        head.is_stream = true;
         let response = self.forward(&head, body, None, "watch").await?;
         if response.status() != StatusCode::OK {
             return Ok(response);

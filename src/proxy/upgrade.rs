@@ -16,6 +16,7 @@ use tokio::{
 use super::{errors::Error, headers::connection_options};
 use crate::{
     body::{Body, boxed, full},
+    memory,
     upstream::{Head, Upstream},
 };
 
@@ -60,6 +61,8 @@ impl Upgrade {
         }
         let server = hyper::upgrade::on(&mut response);
         tokio::spawn(async move {
+            // Both connections have left the tasks that counted them, and each direction has a buffer.
+            let _shares = [(); 3].map(|()| memory::connection());
             if let Ok((caller, server)) = tokio::try_join!(self.caller, server) {
                 let (from_caller, to_caller) = tokio::io::split(TokioIo::new(caller));
                 let (from_server, to_server) = tokio::io::split(TokioIo::new(server));

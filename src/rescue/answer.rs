@@ -1,6 +1,6 @@
 //! Gives a rescue's answer its encoding and its marker, and remembers it for follow-up writes.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use http::{
@@ -16,7 +16,7 @@ use super::{
     versions::{Base, Gathered},
 };
 use crate::{
-    body::{full, header},
+    body::{charged_regardless, full, header},
     decision::{self, Draft, Source},
     merge::Endpoint,
     wire::{
@@ -25,6 +25,7 @@ use crate::{
         object::Encoding,
         protobuf::{self, Composite},
     },
+    worker,
     write::Reply,
 };
 
@@ -49,14 +50,14 @@ pub fn is_possible(conflict: &Conflict, gathered: &Gathered, plan: &Plan) -> boo
 }
 
 /// Turns the server's reply to a stored retry into the caller's answer. None if that reply cannot be read.
-pub fn give(
-    conflict: &Conflict,
-    gathered: &Gathered,
-    plan: &Plan,
+pub async fn give(
+    conflict: &Arc<Conflict>,
+    gathered: Gathered,
+    plan: Plan,
     mut reply: Reply,
     copies: &Copies,
 ) -> Option<Reply> {
-    let Conflict { write, lock, .. } = conflict;
+    let Conflict { write, lock, .. } = &**conflict;
     let marker = Marker {
         token: fastrand::u128(..),
         resource_version: lock.meta.resource_version.clone(),
@@ -67,46 +68,40 @@ pub fn give(
     } else {
         marker.self_link(write.object_path())
     };
-    let (stored_in, stored) = reply.plain.take().filter(|_| reply.shows.is_some())?;
-    let (encoding, body) = match &plan.answer {
+    let (stored_in, stored) = reply.plain.take()?;
+    let version = reply.shows.as_ref()?.version();
+    let (encoding, body) = match plan.answer {
         Answer::Servers => return Some(reply),
         // It is not remembered: its spec may have changes that were never stored.
-        Answer::CallersBody => (
-            lock.encoding,
-            lock.encoding.with_self_link(&lock.body, &link)?.into(),
-        ),
-        &Answer::Drafted {
-            ref draft,
+        Answer::CallersBody => {
+            let (encoding, body) = (lock.encoding, lock.body.clone());
+            let marked = worker::run(body.len(), move || encoding.with_self_link(&body, &link));
+            (encoding, marked.await?.into())
+        }
+        Answer::Drafted {
+            draft,
             skipped_own_write,
         } => {
-            let base = gathered.base.as_ref().ok()?;
-            let (json, protobuf) = match stored_in {
-                Encoding::Json => (draft.finish(&base.json, &stored, &link).ok()?.json, None),
+            let (base, conflict) = (gathered.base.ok()?, conflict.clone());
+            let finished = worker::run(base.json.len() + stored.len(), move || match stored_in {
+                Encoding::Json => Some((draft.finish(&base.json, &stored, &link).ok()?.json, None)),
                 Encoding::Protobuf => {
-                    let expected = expected(conflict, &gathered.theirs.json, plan, &stored)?;
-                    let (json, protobuf) =
-                        in_protobuf(conflict, base, draft, &expected, &stored, &link)?;
-                    (json, Some(protobuf))
+                    let expected = expected(&conflict, &gathered.theirs.json, &plan.body, &stored)?;
+                    in_protobuf(&conflict, &base, &draft, &expected, &stored, &link)
+                        .map(|(json, protobuf)| (json, Some(protobuf)))
                 }
-            };
+            });
+            let (json, protobuf) = finished.await?;
             let (json, protobuf) = (Bytes::from(json), protobuf.map(Bytes::from));
             let body = protobuf.clone().unwrap_or_else(|| json.clone());
-            if let Some(stored) = reply
-                .shows
-                .as_ref()?
-                .version()
-                .filter(|_| !write.is_dry_run())
-            {
-                copies.add(
-                    lock.key(write, marker.token),
-                    Copy {
-                        json,
-                        protobuf,
-                        stored,
-                        skipped_own_write,
-                    },
-                    Instant::now(),
-                );
+            if let Some(stored) = version.filter(|_| !write.is_dry_run()) {
+                let copy = Copy {
+                    json,
+                    protobuf,
+                    stored,
+                    skipped_own_write,
+                };
+                copies.add(lock.key(write, marker.token), copy, Instant::now());
             }
             (stored_in, body)
         }
@@ -117,13 +112,13 @@ pub fn give(
         HeaderValue::from_static(encoding.media_type()),
     );
     headers.insert(CONTENT_LENGTH, body.len().into());
-    *reply.response.body_mut() = full(body);
+    *reply.response.body_mut() = full(charged_regardless(body));
     Some(reply)
 }
 
 /// What the server has stored, as JSON, as far as that can be told from its protobuf.
-fn expected(conflict: &Conflict, theirs: &[u8], plan: &Plan, stored: &[u8]) -> Option<Vec<u8>> {
-    let asked = decision::expected(theirs, &plan.body, conflict.lock.form).ok()?;
+fn expected(conflict: &Conflict, theirs: &[u8], retry: &[u8], stored: &[u8]) -> Option<Vec<u8>> {
+    let asked = decision::expected(theirs, retry, conflict.lock.form).ok()?;
     let (metadata, theirs) = (
         to_raw_value(&protobuf::writable_metadata(stored)?).ok()?,
         json::members(theirs)?,

@@ -7,8 +7,8 @@ use http::{
     header::{CONTENT_TYPE, RETRY_AFTER},
 };
 use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep, timeout_at},
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 
 use super::{
@@ -20,14 +20,14 @@ use super::{
     reads::{Reads, own_request},
     reason::{Declined, Reason},
     record::Record,
-    versions::{Gathered, Purpose, current},
+    versions::Gathered,
 };
 use crate::{
-    body::Payload,
+    body::{Payload, SMALL},
     decision::Form,
     merge::{Cause, Strategy},
     upstream::Failure,
-    wire::object::{Encoding, Meta},
+    wire::object::Meta,
     write::{Hold, Reply, Sender, Write},
 };
 
@@ -115,9 +115,11 @@ impl Rescuer {
     }
 
     /// Tries to store the caller's change on top of the current version.
-    pub async fn rescue(&self, conflict: &Conflict, record: &mut Record) -> Outcome {
+    pub async fn rescue(&self, conflict: Conflict, record: &mut Record) -> Outcome {
         let mut learned = Learned::default();
-        let ended = self.attempts(conflict, &mut learned, record).await;
+        let ended = self
+            .attempts(&Arc::new(conflict), &mut learned, record)
+            .await;
         ended.unwrap_or_else(|declined| Outcome::Returned(declined, learned))
     }
 
@@ -140,7 +142,7 @@ impl Rescuer {
         let Ok(permit) = UNDER_WAY.try_acquire() else {
             return;
         };
-        // So that the facts are looked up for every strategy that they matter to.
+        // Under `observe` nothing but reads is sent, and the facts are looked up for every strategy.
         conflict.strategy = Strategy::Observe;
         // Before the caller hears of the conflict, or its next write would be taken for the cause.
         let history = self.sender.history(&conflict.write);
@@ -148,8 +150,7 @@ impl Rescuer {
         tokio::spawn(async move {
             let reads = rescuer.reads(&conflict);
             let judged = within(Instant::now() + DEADLINE, async {
-                let gathered =
-                    Gathered::read(&reads, &conflict, Purpose::Explain, &mut None).await?;
+                let gathered = Gathered::read(&reads, &conflict, &mut None).await?;
                 let own_writes =
                     OwnWrites::new(&conflict, history, &gathered.theirs, rescuer.start);
                 judge(&reads, &conflict, &gathered, own_writes).await
@@ -163,15 +164,16 @@ impl Rescuer {
 
     async fn attempts(
         &self,
-        conflict: &Conflict,
+        conflict: &Arc<Conflict>,
         learned: &mut Learned,
         record: &mut Record,
     ) -> Result<Outcome, Declined> {
         let _permit = UNDER_WAY.try_acquire().map_err(|_| Reason::Overloaded)?;
+        let _turn = wait_for_turn(conflict.lock.body.len()).await?;
         let (reads, deadline) = (self.reads(conflict), Instant::now() + DEADLINE);
         let mut gathered = within(
             deadline,
-            Gathered::read(&reads, conflict, Purpose::Rescue, &mut learned.latest),
+            Gathered::read(&reads, conflict, &mut learned.latest),
         )
         .await?;
         for attempt in 1..=MAX_ATTEMPTS {
@@ -179,9 +181,11 @@ impl Rescuer {
                 let again = async {
                     // Jitter, so that writers that collided do not collide again.
                     sleep(Duration::from_millis(fastrand::u64(..=1 << attempt))).await;
-                    current(&reads, &gathered.theirs.meta, &mut learned.latest).await
+                    gathered
+                        .refresh(&reads, conflict, &mut learned.latest)
+                        .await
                 };
-                gathered.theirs = within(deadline, again).await?;
+                within(deadline, again).await?;
             }
             // After the read, so that every own write that theirs has is in it.
             let history = self.sender.history(&conflict.write);
@@ -197,7 +201,7 @@ impl Rescuer {
             record.retried();
             match self.retry(conflict, &plan).await? {
                 Retried::Stored(reply) => {
-                    let answer = answer::give(conflict, &gathered, &plan, reply, &self.copies);
+                    let answer = answer::give(conflict, gathered, plan, reply, &self.copies).await;
                     return Ok(answer.map_or(
                         Outcome::Unknown(Err(Unconfirmed::Unreadable)),
                         Outcome::Rescued,
@@ -216,7 +220,7 @@ impl Rescuer {
         if lock.form == Form::Object {
             head.headers.insert(
                 CONTENT_TYPE,
-                HeaderValue::from_static(Encoding::Json.media_type()),
+                HeaderValue::from_static(plan.encoding.media_type()),
             );
         }
         let mut reply = match self
@@ -258,6 +262,22 @@ impl Rescuer {
             write: &conflict.write,
         }
     }
+}
+
+/// A rescue holds about seven copies of its object. Large ones take turns, or together they would
+/// spend the memory budget half-way and none would finish.
+async fn wait_for_turn(size: usize) -> Result<Option<SemaphorePermit<'static>>, Reason> {
+    const BYTES_AT_ONCE: usize = 2 << 20;
+    const PATIENCE: Duration = Duration::from_secs(10);
+    static TURNS: Semaphore = Semaphore::const_new(BYTES_AT_ONCE);
+    if size <= SMALL {
+        return Ok(None);
+    }
+    let turn = timeout(PATIENCE, TURNS.acquire_many(size.min(BYTES_AT_ONCE) as u32)).await;
+    turn.ok()
+        .and_then(Result::ok)
+        .map(Some)
+        .ok_or(Reason::Overloaded)
 }
 
 async fn within<T>(

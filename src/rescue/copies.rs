@@ -1,16 +1,19 @@
 //! The answers that rescues have given. Each is the base of any write that the caller makes from it.
 //! To forget one costs a 409, and never a write.
 
-use std::time::{Duration, Instant};
+use std::{
+    num::NonZeroUsize,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::memory;
+use crate::memory::{self, Part, Share};
 
 const LIFE: Duration = Duration::from_secs(600);
-const MAX_COPIES: usize = 1024;
+const MAX_COPIES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
 /// An object as the caller was shown it.
 #[derive(Clone)]
@@ -34,54 +37,69 @@ pub struct Key {
 }
 
 /// The latest copies, for a while.
-pub struct Copies(Mutex<Kept>);
+pub struct Copies {
+    /// Oldest first.
+    kept: Mutex<LruCache<Key, Kept>>,
+    budget: &'static Part,
+}
 
 struct Kept {
-    /// Oldest first, each with the time at which it expires.
-    by_key: LruCache<Key, (Copy, Instant)>,
-    bytes: usize,
+    copy: Copy,
+    expires: Instant,
+    _share: Share,
 }
 
 impl Default for Copies {
     fn default() -> Self {
-        Self(Mutex::new(Kept {
-            by_key: LruCache::unbounded(),
-            bytes: 0,
-        }))
+        Self::within(&memory::COPIES)
     }
 }
 
 impl Copies {
-    /// Keeps a copy, and drops the oldest if there is no room.
+    fn within(budget: &'static Part) -> Self {
+        Self {
+            kept: Mutex::new(LruCache::sparse(MAX_COPIES)),
+            budget,
+        }
+    }
+
+    /// Keeps a copy, and drops the oldest if there is no room. It is not kept if other ports have all the room.
     pub fn add(&self, key: Key, copy: Copy, now: Instant) {
-        let mut kept = self.0.lock();
-        kept.bytes += copy.size();
-        kept.by_key.push(key, (copy, now + LIFE));
-        kept.trim(now);
+        let mut kept = self.kept.lock();
+        loop {
+            if let Some(_share) = self.budget.try_take(copy.size(), 0) {
+                let expires = now + LIFE;
+                kept.push(
+                    key,
+                    Kept {
+                        copy,
+                        expires,
+                        _share,
+                    },
+                );
+                return;
+            }
+            if kept.pop_lru().is_none() {
+                return;
+            }
+        }
     }
 
     /// The copy, unless it has expired or was dropped.
     pub fn find(&self, key: &Key, now: Instant) -> Option<Copy> {
-        let kept = self.0.lock();
-        kept.by_key
-            .peek(key)
-            .filter(|(_, expires)| *expires > now)
-            .map(|(copy, _)| copy.clone())
+        let kept = self.kept.lock();
+        let found = kept.peek(key).filter(|found| found.expires > now);
+        found.map(|found| found.copy.clone())
     }
 
     /// Frees what has expired, which a quiet proxy would otherwise keep.
     pub fn sweep(&self, now: Instant) {
-        self.0.lock().trim(now);
-    }
-}
-
-impl Kept {
-    fn trim(&mut self, now: Instant) {
-        while let Some((_, (oldest, expires))) = self.by_key.peek_lru()
-            && (*expires <= now || self.by_key.len() > MAX_COPIES || self.bytes > memory::COPIES)
+        let mut kept = self.kept.lock();
+        while kept
+            .peek_lru()
+            .is_some_and(|(_, oldest)| oldest.expires <= now)
         {
-            self.bytes -= oldest.size();
-            self.by_key.pop_lru();
+            kept.pop_lru();
         }
     }
 }
@@ -105,7 +123,10 @@ mod tests {
     }
 
     fn filled(count: usize, size: usize, now: Instant) -> Copies {
-        let (copies, json) = (Copies::default(), Bytes::from(vec![0; size]));
+        let (copies, json) = (
+            Copies::within(Box::leak(Box::new(Part::new(4000)))),
+            Bytes::from(vec![0; size]),
+        );
         (0..count).for_each(|token| {
             copies.add(
                 key(token),
@@ -136,13 +157,13 @@ mod tests {
                 .is_none()
         );
         copies.sweep(now + LIFE);
-        assert_eq!(copies.0.lock().bytes, 0);
+        assert_eq!(copies.budget.used(), 0);
     }
 
     #[test]
     fn the_oldest_copy_makes_room_in_entries_and_in_bytes() {
         let now = Instant::now();
-        for (count, size) in [(MAX_COPIES + 1, 1), (5, memory::COPIES / 4)] {
+        for (count, size) in [(MAX_COPIES.get() + 1, 1), (5, 1000)] {
             let copies = filled(count, size, now);
             assert_eq!(
                 [0, 1].map(|token| copies.find(&key(token), now).is_some()),

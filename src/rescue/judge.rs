@@ -3,12 +3,20 @@
 use bytes::Bytes;
 
 use super::{
-    conflict::Conflict, own_writes::OwnWrites, reads::Reads, reason::Declined, versions::Gathered,
+    conflict::Conflict,
+    ours::opaque_retry,
+    own_writes::OwnWrites,
+    reads::Reads,
+    reason::{Declined, Reason},
+    versions::Gathered,
 };
 use crate::{
-    body::{Reserved, charged, reserve},
-    decision::{self, Decision, Draft, Explanation, Form, Retry, Versions},
+    body::{charged, reserve},
+    decision::{self, Decision, Draft, Explanation, Form, Retry, Unreadable, Versions},
+    memory::Share,
     merge::{Cause, Endpoint, OwnWrite, Sides, Strategy},
+    wire::object::Encoding,
+    worker,
 };
 
 /// A decision that rests on facts, not guesses.
@@ -20,8 +28,9 @@ pub struct Judgement {
 /// A retry, counted against the memory budget.
 pub struct Plan {
     pub body: Bytes,
+    pub encoding: Encoding,
     pub answer: Answer,
-    _draft: Reserved,
+    _draft: Share,
 }
 
 /// What the caller gets if the retry is stored.
@@ -47,36 +56,32 @@ pub async fn judge(
     let base = match &gathered.base {
         Ok(base) => base,
         Err(declined) => {
-            return Ok(without_base(
-                conflict,
-                gathered,
-                declined,
-                own_writes.is_certain(),
-            ));
+            return Ok(without_base(conflict, gathered, declined, own_writes.is_certain()).await);
         }
     };
     let mut versions = Versions {
         json: Sides {
-            base: &base.json,
-            ours: &gathered.ours,
-            theirs: &gathered.theirs.json,
+            base: base.json.clone(),
+            ours: gathered.ours.json.clone(),
+            theirs: gathered.theirs.json.clone(),
         },
         form: conflict.lock.form,
         endpoint: conflict.endpoint(),
         writes_status: true,
-        api_version: &conflict.write.target.api_version(),
-        manager: &conflict.write.field_manager(),
+        ours_is_opaque: gathered.ours.is_opaque,
+        api_version: conflict.write.target.api_version(),
+        manager: conflict.write.field_manager(),
         own_write: own_writes.guess(),
         base_skipped_own_write: conflict.skipped_own_write(),
     };
-    let mut decision = decision::decide(&versions, strategy)?;
+    let mut decision = decide(&versions, strategy).await?;
     let held = |decision: &Decision| reserve(decision.verdict.as_ref().map_or(0, Retry::size));
 
     if versions.endpoint == Endpoint::Object && decision.status_is_contested {
         let _held = held(&decision)?;
         if reads.has_status_subresource().await? {
             versions.writes_status = false;
-            decision = decision::decide(&versions, strategy)?;
+            decision = decide(&versions, strategy).await?;
         }
     }
     // A wrong guess that ends in a 409 does no harm, so only one that allows a rescue is checked.
@@ -92,7 +97,7 @@ pub async fn judge(
         is_own |= is_named && matches!(traced, OwnWrite::Unseen | OwnWrite::Contested);
         if traced != versions.own_write {
             versions.own_write = traced;
-            decision = decision::decide(&versions, strategy)?;
+            decision = decide(&versions, strategy).await?;
         }
     }
 
@@ -109,13 +114,35 @@ pub async fn judge(
         draft,
         skipped_own_write,
     };
-    let plan = verdict
-        .map_err(Declined::from)
-        .and_then(|retry| Plan::new(retry.body, retry.answer.map_or(Answer::Servers, drafted)));
-    Ok(Judgement { explanation, plan })
+    // A placeholder collides with whatever theirs changed beside it, which says nothing of the real one.
+    if versions.ours_is_opaque && explanation.needs == Some(Strategy::Overwrite) {
+        explanation.needs = None;
+    }
+    let plan = async {
+        let retry = verdict?;
+        let answer = retry.answer.map_or(Answer::Servers, drafted);
+        if !versions.ours_is_opaque {
+            return Plan::new(retry.body, Encoding::Json, answer);
+        }
+        let (body, size) = (conflict.lock.body.clone(), retry.body.len());
+        let body = worker::run(size, move || opaque_retry(&body, &retry.body)).await;
+        Plan::new(body.ok_or(Reason::Encoding)?, Encoding::Protobuf, answer)
+    };
+    Ok(Judgement {
+        explanation,
+        plan: plan.await,
+    })
 }
 
-fn without_base(
+async fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unreadable> {
+    let versions = versions.clone();
+    worker::run(versions.size(), move || {
+        decision::decide(&versions, strategy)
+    })
+    .await
+}
+
+async fn without_base(
     conflict: &Conflict,
     gathered: &Gathered,
     why: &Declined,
@@ -123,14 +150,14 @@ fn without_base(
 ) -> Judgement {
     // A patch is no object, so it leaves nothing to answer with.
     let needs = (conflict.lock.form == Form::Object).then_some(Strategy::Overwrite);
-    let plan = || {
+    let plan = async {
         if needs != Some(conflict.strategy) {
             return Err(why.clone());
         }
-        Plan::new(
-            decision::overwrite(&gathered.ours, &gathered.theirs.json)?,
-            Answer::CallersBody,
-        )
+        let (ours, theirs) = (gathered.ours.json.clone(), gathered.theirs.json.clone());
+        let size = ours.len() + theirs.len();
+        let body = worker::run(size, move || decision::overwrite(&ours, &theirs)).await?;
+        Plan::new(body, Encoding::Json, Answer::CallersBody)
     };
     let cause = if is_own {
         Cause::OwnWrite
@@ -143,12 +170,12 @@ fn without_base(
             needs,
             ..Explanation::default()
         },
-        plan: plan(),
+        plan: plan.await,
     }
 }
 
 impl Plan {
-    fn new(body: Vec<u8>, answer: Answer) -> Result<Self, Declined> {
+    fn new(body: Vec<u8>, encoding: Encoding, answer: Answer) -> Result<Self, Declined> {
         let size = if let Answer::Drafted { draft, .. } = &answer {
             draft.size()
         } else {
@@ -156,6 +183,7 @@ impl Plan {
         };
         Ok(Self {
             body: charged(body)?,
+            encoding,
             answer,
             _draft: reserve(size)?,
         })

@@ -5,6 +5,7 @@ mod attempts;
 mod conflict;
 mod copies;
 mod judge;
+mod ours;
 mod own_writes;
 mod reads;
 mod reason;

@@ -5,6 +5,7 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::{
@@ -13,8 +14,9 @@ use super::{
     reason::Declined,
 };
 use crate::{
-    decision::{Decision, Versions},
+    decision::{self, Decision, Versions},
     merge::{Author, Endpoint, OwnWrite, Step},
+    worker,
     write::{History, Writes},
 };
 
@@ -93,9 +95,17 @@ impl<'a> OwnWrites<'a> {
     pub async fn trace(
         &self,
         reads: &Reads<'_>,
-        versions: &Versions<'_>,
+        versions: &Versions,
     ) -> Result<(OwnWrite, bool), Declined> {
-        let (mut trail, mut is_named, mut after) = (versions.trail()?, false, self.theirs.clone());
+        let owned = versions.clone();
+        let mut trail = worker::run(versions.size(), move || owned.trail()).await?;
+        let (mut is_named, mut after) = (false, self.theirs.clone());
+        let step = |before: &Bytes, after: &Bytes| {
+            let (before, after, endpoint) = (before.clone(), after.clone(), versions.endpoint);
+            worker::run(before.len() + after.len(), move || {
+                decision::step(&before, &after, endpoint)
+            })
+        };
         for steps in 0..=MAX_STEPS_BACK {
             let Some(version) = after.meta.version() else {
                 break;
@@ -108,7 +118,7 @@ impl<'a> OwnWrites<'a> {
                     } else {
                         Author::Other
                     };
-                    trail.add(&versions.step(versions.json.base, &after.json)?, author);
+                    trail.add(&step(&versions.json.base, &after.json).await?, author);
                 }
                 return Ok((trail.own_write(), is_named));
             }
@@ -118,13 +128,13 @@ impl<'a> OwnWrites<'a> {
             let Past::Found(before) = reads.before(&after.meta).await? else {
                 break;
             };
-            let mut step = versions.step(&before.json, &after.json)?;
+            let mut step = step(&before.json, &after.json).await?;
             step.through_status |= self
                 .history
                 .answered_with(version)
                 .is_some_and(|write| write.is_status);
-            let author = self.author(version, &step, versions.manager);
-            is_named |= author != Author::Other && step.writers.contains(versions.manager);
+            let author = self.author(version, &step, &versions.manager);
+            is_named |= author != Author::Other && step.writers.contains(&versions.manager);
             trail.add(&step, author);
             after = *before;
         }

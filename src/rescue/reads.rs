@@ -280,7 +280,9 @@ pub fn own_request(write: &Write, body: &[u8], accept: Encoding) -> Head {
 impl Fetched {
     fn into_version(self, revision: Option<&str>) -> Result<Version, Declined> {
         Ok(Version {
-            meta: Encoding::Json.meta(&self.body).ok_or(Reason::Encoding)?,
+            meta: Encoding::Json
+                .meta_in_prefix(&self.body)
+                .ok_or(Reason::Encoding)?,
             json: self.body,
             revision: revision.map(String::from),
             read_at: self.at,

@@ -1,45 +1,34 @@
 //! Gathers the three versions that a rescue compares.
 
 use bytes::Bytes;
-use serde_json::Value;
 
 use super::{
     conflict::Conflict,
     copies::Copy,
+    ours::Ours,
     reads::{Past, Reads, Version},
     reason::{Declined, Reason},
 };
 use crate::{
-    body::charged,
-    merge::{Endpoint, is_spec},
-    wire::{
-        json,
-        object::{Encoding, Meta},
-        protobuf,
-    },
+    merge::{Endpoint, Strategy},
+    wire::object::{Encoding, Meta},
 };
 
 /// Base, ours and theirs, each as JSON.
+#[derive(Clone)]
 pub struct Gathered {
     /// `overwrite` can do without.
     pub base: Result<Base, Declined>,
-    pub ours: Bytes,
+    pub ours: Ours,
     pub theirs: Version,
 }
 
 /// What the caller read.
+#[derive(Clone)]
 pub struct Base {
     pub json: Bytes,
     /// Present where the caller's body or its answer is protobuf and has a use for it.
     pub protobuf: Option<Bytes>,
-}
-
-/// What the versions are gathered for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Rescue,
-    /// An update is explained whether or not the user asked for anything, so that takes reads alone.
-    Explain,
 }
 
 impl Gathered {
@@ -49,7 +38,6 @@ impl Gathered {
     pub async fn read(
         reads: &Reads<'_>,
         conflict: &Conflict,
-        purpose: Purpose,
         latest: &mut Option<Meta>,
     ) -> Result<Self, Declined> {
         let (lock, is_status) = (&conflict.lock, conflict.endpoint() == Endpoint::Status);
@@ -73,19 +61,11 @@ impl Gathered {
                 None => reads.at(&lock.meta.resource_version).await,
             })
         };
-        let translated = async {
-            let is_needed = lock.encoding == Encoding::Protobuf && is_status;
-            Ok(if is_needed {
-                Some(reads.translate(&lock.body).await)
-            } else {
-                None
-            })
-        };
-        let (theirs, exact, translated) = tokio::try_join!(theirs, exact, translated)?;
+        let (theirs, exact) = tokio::try_join!(theirs, exact)?;
 
         let base = match (&conflict.copy, exact) {
             (Some(copy), _) => remembered(copy, &theirs),
-            (None, Ok(exact)) => read_base(reads, conflict, purpose, exact, &theirs).await,
+            (None, Ok(exact)) => read_base(reads, conflict, exact, &theirs).await,
             (None, Err(declined)) => Err(declined),
         };
         let base = match base {
@@ -97,26 +77,27 @@ impl Gathered {
             }
             base => base,
         };
-        let ours = match (lock.encoding, translated, &base) {
-            (Encoding::Json, ..) => lock.body.clone(),
-            (_, Some(translated), _) => with_own_metadata(&translated?, &lock.body, None)?,
-            (_, None, base) => {
-                update_as_json(
-                    reads,
-                    conflict,
-                    &theirs,
-                    base.as_ref().map_err(Clone::clone)?,
-                    purpose,
-                )
-                .await?
-            }
-        };
+        let ours = Ours::read(reads, conflict, &base, &theirs).await?;
         Ok(Self { base, ours, theirs })
+    }
+
+    /// Reads theirs again, after a retry has met yet another version.
+    pub async fn refresh(
+        &mut self,
+        reads: &Reads<'_>,
+        conflict: &Conflict,
+        latest: &mut Option<Meta>,
+    ) -> Result<(), Declined> {
+        self.theirs = current(reads, &self.theirs.meta, latest).await?;
+        if self.ours.is_opaque {
+            self.ours = Ours::read(reads, conflict, &self.base, &self.theirs).await?;
+        }
+        Ok(())
     }
 }
 
 /// Theirs, if it is still the object that `known` describes.
-pub async fn current(
+async fn current(
     reads: &Reads<'_>,
     known: &Meta,
     latest: &mut Option<Meta>,
@@ -132,7 +113,7 @@ pub async fn current(
 
 fn remembered(copy: &Copy, theirs: &Version) -> Result<Base, Declined> {
     // The caller may have left the UID out of its body.
-    match Encoding::Json.meta(&copy.json) {
+    match Encoding::Json.meta_in_prefix(&copy.json) {
         Some(meta) if meta.uid == theirs.meta.uid => Ok(Base {
             json: copy.json.clone(),
             protobuf: copy.protobuf.clone(),
@@ -144,7 +125,6 @@ fn remembered(copy: &Copy, theirs: &Version) -> Result<Base, Declined> {
 async fn read_base(
     reads: &Reads<'_>,
     conflict: &Conflict,
-    purpose: Purpose,
     exact: Past,
     theirs: &Version,
 ) -> Result<Base, Declined> {
@@ -152,7 +132,7 @@ async fn read_base(
     let base = reads.base(exact, &lock.meta, &theirs.meta).await?;
     let needs_protobuf = lock.encoding == Encoding::Protobuf
         && conflict.endpoint() == Endpoint::Object
-        || lock.answer_in == Encoding::Protobuf && purpose == Purpose::Rescue;
+        || lock.answer_in == Encoding::Protobuf && conflict.strategy != Strategy::Observe;
     let protobuf = if needs_protobuf {
         Some(reads.as_protobuf(&base).await?)
     } else {
@@ -162,84 +142,4 @@ async fn read_base(
         json: base.json,
         protobuf,
     })
-}
-
-/// Most updates change only metadata, which can be read here. A dry run of a stale spec could also
-/// fail on a field that has become immutable meanwhile, such as a pod's node.
-async fn update_as_json(
-    reads: &Reads<'_>,
-    conflict: &Conflict,
-    theirs: &Version,
-    base: &Base,
-    purpose: Purpose,
-) -> Result<Bytes, Declined> {
-    let body = &conflict.lock.body;
-    if base
-        .protobuf
-        .as_ref()
-        .is_some_and(|base| protobuf::same_beside_metadata(base, body))
-    {
-        return with_own_metadata(&base.json, body, None);
-    }
-    if purpose == Purpose::Explain {
-        // All that is known is that the spec changed somewhere.
-        return with_own_metadata(&base.json, body, Some("changed".into()));
-    }
-    match reads.translate(body).await {
-        Ok(translated) => with_own_metadata(&translated, body, None),
-        Err(declined)
-            if declined.reason == Reason::Rejected
-                && has_base_spec(reads, conflict, theirs, base).await? =>
-        {
-            with_own_metadata(&base.json, body, None)
-        }
-        Err(declined) => Err(declined),
-    }
-}
-
-/// Whether a protobuf update leaves the spec alone, and has a status that the server ignores. A
-/// follow-up's base exists only as JSON, so the stored version that it was made from stands in for it.
-async fn has_base_spec(
-    reads: &Reads<'_>,
-    conflict: &Conflict,
-    theirs: &Version,
-    base: &Base,
-) -> Result<bool, Declined> {
-    let lock = &conflict.lock;
-    let read = reads
-        .base(
-            reads.at(&lock.meta.resource_version).await?,
-            &lock.meta,
-            &theirs.meta,
-        )
-        .await?;
-    let spec = |object| -> Option<Vec<_>> {
-        let members = json::members(object)?
-            .into_iter()
-            .filter(|(name, _)| is_spec(name));
-        Some(members.map(|(name, raw)| (name, raw.get())).collect())
-    };
-    Ok(spec(&read.json) == spec(&base.json)
-        && protobuf::same_spec(&reads.as_protobuf(&read).await?, &lock.body)
-        && reads.has_status_subresource().await?)
-}
-
-/// A JSON object with the metadata of the caller's protobuf, and optionally with a stand-in for its spec.
-fn with_own_metadata(object: &[u8], body: &[u8], spec: Option<Value>) -> Result<Bytes, Declined> {
-    let spliced = json::members(object)
-        .zip(protobuf::writable_metadata(body))
-        .and_then(|(object, metadata)| {
-            let name = object
-                .keys()
-                .map(String::as_str)
-                .find(|name| is_spec(name))
-                .unwrap_or("spec");
-            json::splice(
-                &object,
-                [("metadata", metadata)]
-                    .into_iter()
-                    .chain(spec.map(|spec| (name, spec))),
-            )
-        });
-    Ok(charged(spliced.ok_or(Reason::Encoding)?)?)
 }

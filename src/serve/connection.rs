@@ -20,7 +20,7 @@ use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use crate::body::BoxError;
+use crate::{body::BoxError, memory};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// What the API server itself accepts.
@@ -28,10 +28,15 @@ const MAX_HEADER_BYTES: u32 = 1 << 20;
 /// Impersonation sends one header for each group.
 const MAX_HEADERS: usize = 2048;
 const MAX_STREAMS: u32 = 2000;
-const STREAM_WINDOW: u32 = 256 << 10;
-/// Wide enough that stalled uploads hold up no other stream.
-const CONNECTION_WINDOW: u32 = STREAM_WINDOW * MAX_STREAMS;
+/// The caller is on loopback, where a narrow window costs little.
+const STREAM_WINDOW: u32 = 64 << 10;
+/// It bounds the uploads that have arrived and are not read yet. Only 256 stalled ones would hold up another.
+const CONNECTION_WINDOW: u32 = 256 * STREAM_WINDOW;
 const SEND_BUFFER: usize = 128 << 10;
+/// An HTTP/1.1 client has a connection for each watch. If it stalls, each fills these two buffers,
+/// and the kernel charges its own to the container too.
+const HTTP1_TLS_BUFFER: usize = 16 << 10;
+const HTTP1_SOCKET_BUFFER: usize = 32 << 10;
 
 pub async fn serve<H, F, B>(
     tcp: TcpStream,
@@ -46,6 +51,7 @@ pub async fn serve<H, F, B>(
 {
     // It fails only on a socket that is already dead, which the first read reports.
     let _ = tcp.set_nodelay(true);
+    let _share = memory::connection();
     let service = service_fn(move |request| handler(request).map(Ok::<_, Infallible>));
     let mut http1 = http1::Builder::new();
     http1
@@ -61,7 +67,7 @@ pub async fn serve<H, F, B>(
         })
         .await;
     };
-    let stream = match timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls).accept(tcp)).await {
+    let mut stream = match timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls).accept(tcp)).await {
         Ok(Ok(stream)) => stream,
         Ok(Err(error)) => return tracing::debug!(%error, "a TLS handshake failed"),
         Err(_) => return tracing::debug!("a TLS handshake timed out"),
@@ -81,6 +87,9 @@ pub async fn serve<H, F, B>(
         })
         .await;
     } else {
+        let (tcp, tls) = stream.get_mut();
+        tls.set_buffer_limit(Some(HTTP1_TLS_BUFFER));
+        let _ = rustix::net::sockopt::set_socket_send_buffer_size(tcp, HTTP1_SOCKET_BUFFER);
         let connection = http1
             .serve_connection(TokioIo::new(stream), service)
             .with_upgrades();

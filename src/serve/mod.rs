@@ -2,6 +2,7 @@
 
 mod address;
 mod connection;
+mod recent;
 mod signals;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -17,14 +18,16 @@ pub use address::{Address, is_localhost};
 pub use signals::stop_on_signal;
 
 use crate::{body::BoxError, telemetry::logs::RateLimit};
+use recent::Recent;
 
 pub struct Server {
     pub listener: TcpListener,
     /// Plain HTTP/1.1 without it; with it, HTTP/2 too if the client's ALPN picks `h2`.
     pub tls: Option<Arc<rustls::ServerConfig>>,
-    /// Further connections are closed at once.
+    /// Further connections are closed at once, unless idle ones may be closed to make room.
     pub max_connections: usize,
-    /// How long an HTTP/1.1 connection may take to bring its next request's headers.
+    /// How long an HTTP/1.1 connection may take to bring its next request's headers. None means that
+    /// an idle connection is never closed.
     pub idle_timeout: Option<Duration>,
     /// Closes the port, and each connection once its requests are answered.
     pub stop: CancellationToken,
@@ -45,7 +48,7 @@ impl Server {
             idle_timeout,
             stop,
         } = self;
-        let connections = TaskTracker::new();
+        let (connections, recent, mut last_id) = (TaskTracker::new(), Recent::new(), 0);
         let warnings = RateLimit::new();
         let warn = |problem: &str| {
             if let Some(suppressed) = warnings.admit(std::time::Instant::now()) {
@@ -54,21 +57,28 @@ impl Server {
         };
         while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
             match accepted {
-                Ok(_) if connections.len() >= max_connections => {
+                Ok(_) if recent.count() >= max_connections && idle_timeout.is_none() => {
                     warn(&format!(
                         "the limit of {max_connections} connections is reached"
                     ));
                 }
                 Ok((tcp, peer)) => {
-                    let handler = handler.clone();
-                    let handler = move |request| handler(request, peer);
-                    connections.spawn(connection::serve(
-                        tcp,
-                        tls.clone(),
-                        idle_timeout,
-                        stop.clone(),
-                        handler,
-                    ));
+                    // Otherwise anyone could keep a probe out by doing nothing.
+                    if recent.count() >= max_connections {
+                        recent.drop_oldest();
+                    }
+                    last_id += 1;
+                    let (place, handler) = (recent.add(last_id), handler.clone());
+                    let dropped = place.dropped.clone();
+                    let handler = move |request| {
+                        place.touch();
+                        handler(request, peer)
+                    };
+                    let served =
+                        connection::serve(tcp, tls.clone(), idle_timeout, stop.clone(), handler);
+                    connections.spawn(dropped.run_until_cancelled_owned(served));
+                    // A backlog of connections must not push out one that has not had its turn yet.
+                    tokio::task::yield_now().await;
                 }
                 Err(error) => {
                     warn(&error.to_string());

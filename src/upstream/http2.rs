@@ -8,31 +8,29 @@ use std::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
-    task::{Context, Poll, ready},
     time::Duration,
 };
 
 use bytes::Bytes;
-use h2::{Ping, PingPong, Reason, RecvStream, SendStream, client::SendRequest};
+use h2::{Ping, PingPong, Reason, SendStream, client::SendRequest};
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use hyper::body::{Body as HttpBody, Frame};
+use hyper::body::Frame;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    dial::Io,
-    request::Failure,
-    trickle::{Trickle, Trickles},
+use super::{dial::Io, download::Download, request::Failure, window};
+use crate::{
+    body::{Body, BoxError, Payload},
+    memory::{self, TRAFFIC},
 };
-use crate::body::{Body, BoxError, Payload};
 
-/// What a stalled reader can make us hold.
-const STREAM_WINDOW: u32 = 512 << 10;
 const MAX_STREAMS: usize = 1000;
 /// Every stream's window at once, so that stalled readers hold up nobody else.
-const CONNECTION_WINDOW: u32 = 2 * STREAM_WINDOW * MAX_STREAMS as u32;
+const CONNECTION_WINDOW: u32 = 2 * window::WIDE * MAX_STREAMS as u32;
 const MAX_FRAME: u32 = 64 << 10;
+/// For each upload that is not held whole.
+const SEND_BUFFER: usize = 64 << 10;
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 /// The client's own pings end at our listener. Together these stay under client-go's 45 s.
 const PING_INTERVAL: Duration = Duration::from_secs(25);
@@ -52,8 +50,10 @@ struct State {
 
 impl Connection {
     pub async fn handshake(stream: Box<dyn Io>) -> anyhow::Result<Self> {
+        let mut announced = window::current();
         let (sender, mut connection) = h2::client::Builder::new()
-            .initial_window_size(STREAM_WINDOW)
+            .initial_window_size(announced)
+            .max_send_buffer_size(SEND_BUFFER)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .max_frame_size(MAX_FRAME)
             .max_header_list_size(MAX_HEADER_BYTES)
@@ -75,9 +75,19 @@ impl Connection {
         tokio::spawn(async move {
             // A task of its own, so that the timer is not polled with every frame.
             let silence = AbortOnDropHandle::new(tokio::spawn(until_silent(pings)));
+            // Data that arrives wakes this task, so the windows are adjusted just when that matters.
+            let traffic = poll_fn(|cx| {
+                let wanted = window::current();
+                // It fails while the server has not acknowledged the last change.
+                if wanted != announced && connection.set_initial_window_size(wanted).is_ok() {
+                    announced = wanted;
+                }
+                Pin::new(&mut connection).poll(cx)
+            });
+            let _share = memory::connection();
             tokio::select! {
                 biased;
-                _ = connection => {}
+                _ = traffic => {}
                 _ = silence => {}
             }
             retired.retired.store(true, Relaxed);
@@ -143,7 +153,6 @@ impl Slot {
             occupied.0.retired.store(true, Relaxed);
             Failure::Refused(error.into())
         };
-        let trickles = request.extensions().get::<Trickles>().is_some();
         let is_empty = payload.whole().is_ok_and(Bytes::is_empty);
         let (response, mut stream) = sender.send_request(request, is_empty).map_err(retire)?;
         drop(sender);
@@ -159,16 +168,9 @@ impl Slot {
             }
         };
         match response.await {
-            Ok(response) if trickles => {
-                Ok(response.map(|stream| Body::new(Trickle::new(stream, (upload, occupied)))))
+            Ok(response) => {
+                Ok(response.map(|stream| Body::new(Download::new(stream, (upload, occupied)))))
             }
-            Ok(response) => Ok(response.map(|stream| {
-                Body::new(Download {
-                    stream,
-                    _upload: upload,
-                    _occupied: occupied,
-                })
-            })),
             // h2 gives a GOAWAY only to the streams past the last that the server took.
             Err(error) if error.is_remote() && error.is_go_away() => Err(retire(error)),
             Err(error) if error.is_remote() && error.reason() == Some(Reason::REFUSED_STREAM) => {
@@ -180,6 +182,8 @@ impl Slot {
 }
 
 async fn upload(body: Body, mut stream: SendStream<Bytes>) {
+    // The caller's side buffers as much as ours.
+    let _share = TRAFFIC.take(2 * SEND_BUFFER);
     if copy_body(body, &mut stream).await.is_err() {
         // A body that broke off must not look complete to the server.
         stream.send_reset(Reason::CANCEL);
@@ -204,41 +208,4 @@ async fn copy_body(body: Body, stream: &mut SendStream<Bytes>) -> Result<(), Box
         }
     }
     Ok(stream.send_data(Bytes::new(), true)?)
-}
-
-/// As text, or hyper would pass the server's reset code on, and a caller could take it for ours.
-pub fn broke(error: h2::Error) -> BoxError {
-    error.to_string().into()
-}
-
-struct Download {
-    stream: RecvStream,
-    _upload: Option<AbortOnDropHandle<()>>,
-    _occupied: Occupied,
-}
-
-impl HttpBody for Download {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        Poll::Ready(match ready!(self.stream.poll_data(cx)) {
-            Some(chunk) => Some(chunk.map_err(broke).map(|chunk| {
-                // It fails only on a closed stream, which needs no more room.
-                let _ = self.stream.flow_control().release_capacity(chunk.len());
-                Frame::data(chunk)
-            })),
-            None => ready!(self.stream.poll_trailers(cx))
-                .map_err(broke)
-                .transpose()
-                .map(|trailers| trailers.map(Frame::trailers)),
-        })
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.stream.is_end_stream()
-    }
 }

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod dial;
+mod download;
 mod exec;
 mod http2;
 mod pool;
@@ -9,7 +10,7 @@ mod request;
 mod route;
 mod selection;
 mod source;
-mod trickle;
+mod window;
 
 use std::{net::SocketAddr, sync::Arc};
 

@@ -22,11 +22,14 @@ use super::{
 };
 use crate::{
     body::{Body, Payload, boxed},
+    memory,
     telemetry::describe,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_IDLE_HTTP1: usize = 32;
+/// What a stalled reader can make us hold. It is also the limit on the headers of a response.
+const HTTP1_BUFFER: usize = 64 << 10;
 
 pub struct Pool {
     dialer: Dialer,
@@ -150,8 +153,14 @@ async fn in_time<T>(connect: impl Future<Output = anyhow::Result<T>>) -> anyhow:
 }
 
 async fn http1_handshake(stream: Box<dyn Io>) -> anyhow::Result<http1::SendRequest<Body>> {
-    let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection.with_upgrades());
+    let (sender, connection) = http1::Builder::new()
+        .max_buf_size(HTTP1_BUFFER)
+        .handshake(TokioIo::new(stream))
+        .await?;
+    tokio::spawn(async move {
+        let _share = memory::connection();
+        connection.with_upgrades().await
+    });
     Ok(sender)
 }
 

@@ -17,8 +17,6 @@ pub struct Head {
     pub headers: HeaderMap,
     /// The caller showed our token, and so goes with the upstream login.
     pub trusted: bool,
-    /// The answer is a watch or a followed log.
-    pub is_stream: bool,
 }
 
 #[derive(Debug, thiserror::Error, strum::IntoStaticStr)]

@@ -70,9 +70,6 @@ impl Route {
             .build()
             .map_err(|error| Failure::Connect(error.into()))?;
         *request.headers_mut() = head.headers.clone();
-        if head.is_stream {
-            request.extensions_mut().insert(super::trickle::Trickles);
-        }
         if !head.trusted {
             return Ok((self.anonymous.clone(), request));
         }

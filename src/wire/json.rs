@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{
     Deserializer, Serialize,
-    de::{Error, MapAccess, Visitor},
+    de::{DeserializeOwned, Error, IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -16,19 +16,24 @@ pub type Members<'a> = IndexMap<String, &'a RawValue>;
 
 /// None if this is not a JSON object, or has far more members than an object or its metadata would.
 pub fn members(object: &[u8]) -> Option<Members<'_>> {
-    struct Bounded;
+    members_up_to(object, MAX_MEMBERS)
+}
+
+/// None if this is not a JSON object, or has more members than the limit.
+pub fn members_up_to(object: &[u8], limit: usize) -> Option<Members<'_>> {
+    struct Bounded(usize);
     impl<'de> Visitor<'de> for Bounded {
         type Value = Members<'de>;
 
         fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            write!(f, "an object of at most {MAX_MEMBERS} members")
+            write!(f, "an object of at most {} members", self.0)
         }
 
         fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
             let mut members = Members::new();
             while let Some((name, value)) = map.next_entry()? {
-                if members.len() == MAX_MEMBERS {
-                    return Err(Error::invalid_length(MAX_MEMBERS + 1, &self));
+                if members.len() == self.0 {
+                    return Err(Error::invalid_length(self.0 + 1, &self));
                 }
                 members.insert(name, value);
             }
@@ -36,8 +41,40 @@ pub fn members(object: &[u8]) -> Option<Members<'_>> {
         }
     }
     let mut from = serde_json::Deserializer::from_slice(object);
-    let members = from.deserialize_map(Bounded).ok()?;
+    let members = from.deserialize_map(Bounded(limit)).ok()?;
     from.end().ok().map(|()| members)
+}
+
+/// The first member of this name. Whatever follows it is not read.
+pub fn first_member<T: DeserializeOwned>(object: &[u8], name: &str) -> Option<T> {
+    struct Finder<'a, T>(&'a str, &'a mut Option<T>);
+    impl<'de, T: DeserializeOwned> Visitor<'de> for Finder<'_, T> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+            while let Some(name) = map.next_key::<String>()? {
+                if name == self.0 {
+                    *self.1 = Some(map.next_value()?);
+                    break;
+                }
+                map.next_value::<IgnoredAny>()?;
+            }
+            Ok(())
+        }
+    }
+    let mut found = None;
+    // It fails on an object that was left half-read, which is just what was asked for.
+    let _ = serde_json::Deserializer::from_slice(object).deserialize_map(Finder(name, &mut found));
+    found
+}
+
+/// The text of one member.
+pub fn text<'a>(object: &Members<'a>, name: &str) -> Option<&'a str> {
+    object.get(name).map(|raw| raw.get())
 }
 
 /// The object with some members replaced or added. A null removes one.

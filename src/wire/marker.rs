@@ -7,6 +7,8 @@ use super::{json, path::Query};
 
 const TOKEN: &str = "restatus";
 const VERSION: &str = "resourceVersion";
+/// Every marker has this in it.
+const SIGN: &[u8] = b"?restatus=";
 
 /// What a marker says.
 #[derive(Debug, PartialEq)]
@@ -37,13 +39,30 @@ impl Marker {
     }
 }
 
+/// Looks for a marker in a body that comes in pieces.
+#[derive(Default)]
+pub struct Finder {
+    /// The end of what came before, where a marker may have begun.
+    tail: Vec<u8>,
+}
+
+impl Finder {
+    /// Whether a marker shows in this piece.
+    pub fn feed(&mut self, piece: &[u8]) -> bool {
+        self.tail.extend_from_slice(piece);
+        let is_found = memchr::memmem::find(&self.tail, SIGN).is_some();
+        self.tail = self.tail[self.tail.len().saturating_sub(SIGN.len())..].into();
+        is_found
+    }
+}
+
 /// The patch with a lock on its marker's version, if it sets a marker and no resourceVersion.
 ///
 /// A client that takes the difference across a write, as controller-runtime's `MergeFrom` can, finds
 /// the new resourceVersion in it, and so sends a locked patch. Across a rescue it finds only the
 /// marker. Without the lock, that patch could undo what the rescue stepped over.
 pub fn with_lock(patch: &[u8]) -> Option<Vec<u8>> {
-    memchr::memmem::find(patch, b"?restatus=")?;
+    memchr::memmem::find(patch, SIGN)?;
     let Some(object) = json::members(patch) else {
         return operations_with_lock(patch);
     };

@@ -66,6 +66,15 @@ impl Encoding {
         }
     }
 
+    /// As [`Self::meta`] for what the API server wrote. It reads no further than the metadata, so the
+    /// rest may be missing.
+    pub fn meta_in_prefix(self, object: &[u8]) -> Option<Meta> {
+        match self {
+            Self::Json => json::first_member(object, "metadata"),
+            Self::Protobuf => protobuf::meta_in_prefix(object),
+        }
+    }
+
     /// The object with another `metadata.selfLink`.
     pub fn with_self_link(self, object: &[u8], link: &str) -> Option<Vec<u8>> {
         match self {

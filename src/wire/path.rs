@@ -28,6 +28,11 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// Whether it is in one of Kubernetes' own groups.
+    pub fn is_built_in(&self) -> bool {
+        !self.group.contains('.') || self.group.ends_with(".k8s.io")
+    }
+
     /// Leader election rests on Leases, so a write of one is never held, retried or analysed.
     pub fn is_lease(&self) -> bool {
         self.group == "coordination.k8s.io" && self.plural == "leases"

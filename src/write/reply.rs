@@ -9,7 +9,7 @@ use http::{
 };
 
 use crate::{
-    body::{Body, BoxError, MAX_HELD, Payload, header},
+    body::{Body, BoxError, MAX_HELD, Payload, SMALL, header},
     upstream::Failure,
     wire::object::{Encoding, Meta},
 };
@@ -47,10 +47,15 @@ impl Reply {
             Encoding::of(header(&head.headers, CONTENT_TYPE)).zip(payload.whole().ok().cloned());
         let (shows, plain) = match (readable, header(&head.headers, CONTENT_ENCODING)) {
             (Some((encoding, bytes)), "" | "identity") => {
-                (encoding.meta(&bytes), Some((encoding, bytes)))
+                (encoding.meta_in_prefix(&bytes), Some((encoding, bytes)))
             }
             (Some((encoding, bytes)), "gzip") => {
-                (gunzip(&bytes).and_then(|bytes| encoding.meta(&bytes)), None)
+                // The metadata comes early, and is seldom long.
+                let within = |limit| encoding.meta_in_prefix(&gunzip(&bytes, limit)?);
+                (
+                    [SMALL, 8 * SMALL, MAX_HELD].into_iter().find_map(within),
+                    None,
+                )
             }
             _ => (None, None),
         };
@@ -67,10 +72,10 @@ impl Reply {
     }
 }
 
-fn gunzip(bytes: &[u8]) -> Option<Vec<u8>> {
+fn gunzip(bytes: &[u8], limit: usize) -> Option<Vec<u8>> {
     let mut plain = Vec::new();
     flate2::read::GzDecoder::new(bytes)
-        .take(MAX_HELD as u64)
+        .take(limit as u64)
         .read_to_end(&mut plain)
         .ok()?;
     Some(plain)

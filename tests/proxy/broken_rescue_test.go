@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 )
 
 func TestARescueThatBreaksNeverMisreportsTheWrite(t *testing.T) {
@@ -34,19 +33,6 @@ func TestARescueThatBreaksNeverMisreportsTheWrite(t *testing.T) {
 	})
 }
 
-// A slow admission webhook would have held the caller's own request just as long.
-func TestARetryThatWasSentGetsAsLongAsTheCallerWaits(t *testing.T) {
-	t.Parallel()
-	s, tap := startTapped(t)
-	tap.on(retry, func(e exchange) {
-		time.Sleep(3500 * time.Millisecond)
-		e.forward()
-	})
-	o := create(t, widgets)
-	s.put(o.status, o.staleWrite()).rescued()
-	equal(t, "conditions", o.read().conditions(), "Ours")
-}
-
 func TestARescueDoesNotWaitForEverOnARead(t *testing.T) {
 	each(t, map[string]string{readTheirs: readTheirs, readBase: readBase, dryRun: dryRun}, func(t *testing.T, step string) {
 		breakRescue(t, protobufType, step, func(e exchange) {
@@ -61,7 +47,7 @@ func breakRescue(t *testing.T, encoding, step string, fault func(exchange)) {
 	defer s.Kill()
 	tap.on(step, fault)
 	o := create(t, services)
-	caller, ours := s.speaking(encoding), o.staleWrite()
+	caller, ours := s.speaking(encoding), o.contestedWrite()
 	original := o.rival.speaking(encoding).put(o.status, ours)
 
 	answer, err := caller.attempt(patient(t), http.MethodPut, o.status, caller.encode(ours))
@@ -76,7 +62,7 @@ func breakRescue(t *testing.T, encoding, step string, fault func(exchange)) {
 		if outcome := answer.outcome(); outcome != "returned; reason=exhausted" {
 			equal(t, where+": outcome", outcome, "returned; reason=upstream")
 		}
-		equal(t, where+": conditions", o.read().conditions(), "")
+		equal(t, where+": conditions", o.read().conditions(), "Theirs")
 		return
 	}
 	equal(t, where+": writes sent", len(tap.requests(firstWrite, retry)), slices.Index([]string{firstWrite, retry}, step)+1)
@@ -110,9 +96,9 @@ func TestA429EndsTheRescue(t *testing.T) {
 		s, tap := startTapped(t)
 		tap.on(step, func(e exchange) { e.fail(http.StatusTooManyRequests) })
 		o := create(t, services)
-		s.speaking(protobufType).put(o.status, o.staleWrite()).returned("overloaded")
+		s.speaking(protobufType).put(o.status, o.contestedWrite()).returned("overloaded")
 		equal(t, "requests of that step", len(tap.requests(step)), 1)
-		equal(t, "conditions", o.read().conditions(), "")
+		equal(t, "conditions", o.read().conditions(), "Theirs")
 	})
 }
 

@@ -93,6 +93,46 @@ func TestStalledReadersOnOneConnectionHoldUpNobody(t *testing.T) {
 	})
 }
 
+// Far more is sent than the budget for unread data, so the windows narrow and widen again.
+func TestAHundredStalledWatchesHoldUpNobodyAndLoseNothing(t *testing.T) {
+	each(t, protocols, func(t *testing.T, protocol func(client) client) {
+		const stalled, events = 100, 150
+		event := strings.Repeat("x", 10<<10) + "\n"
+		var sent atomic.Int64
+		pace := time.NewTicker(100 * time.Microsecond)
+		defer pace.Stop()
+		upstream := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == somePod {
+				_, _ = w.Write(noise(1 << 20))
+				return
+			}
+			for i := 0; i < events && r.Context().Err() == nil; i++ {
+				flush(w)
+				<-pace.C
+				_, _ = io.WriteString(w, event)
+				sent.Add(int64(len(event)))
+			}
+		})
+		caller := protocol(startBefore(t, upstream).tuned(smallWindow))
+		var streams []stream
+		for range stalled {
+			streams = append(streams, caller.stream(patient(t), "/api/v1/pods?watch=true"))
+		}
+		eventually(t, "the server's standstill", true, func() bool {
+			before := sent.Load()
+			equal(t, "another answer's size", len(caller.get(somePod).is(http.StatusOK).body), 1<<20)
+			return sent.Load() == before
+		})
+		// The caller and the kernel take some too. Full windows alone would come to 50 MiB.
+		if taken := sent.Load(); taken > 48<<20 {
+			t.Errorf("%d MiB were taken from the server for watches that nobody reads", taken>>20)
+		}
+		for _, body := range streams {
+			equal(t, "bytes of a watch that was stalled", len(try(io.ReadAll(body))(t)), events*len(event))
+		}
+	})
+}
+
 // This is the slowest test by far, since it takes the real 30 s of silence and 15 s of waiting for a ping.
 func TestASilentlyDeadUpstreamIsNoticedAndAQuietOneIsKept(t *testing.T) {
 	t.Parallel()

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,6 +44,70 @@ func TestALongListOfSmallEntriesIsRescuedUnlessBothSidesChangedIt(t *testing.T) 
 	equal(t, "entries", []int{len(answer.list("status.pods")), len(stored.list("status.pods"))}, []int{20_001, 20_001})
 
 	s.put(o.status, base.set("status.pods", entries(20_002))).returned("too_large")
+}
+
+func TestLargeStatusesOfManySmallValuesAreRescued(t *testing.T) {
+	t.Parallel()
+	pods := doc{}
+	for i := range 5000 {
+		pods[fmt.Sprint("pod-", i)] = map[string]any{"ref": map[string]any{"name": "pod"}, "state": map[string]any{"ok": true}}
+	}
+	s := start(t)
+	// The map comes with as many entries in managedFields.
+	for _, ballast := range []any{make([]int, 400_000), pods} {
+		o := create(t, widgets)
+		base := o.rival.put(o.status, o.created.set("status.ballast", ballast)).ok()
+		o.addCondition("Theirs")
+		answer := s.put(o.status, base.withCondition("Ours")).rescued()
+		stored := o.read()
+		equal(t, "conditions", []string{answer.conditions(), stored.conditions()}, []string{"Ours", "Theirs,Ours"})
+		for _, version := range []doc{answer, stored} {
+			equal(t, "the ballast", digest(doc{"": version.at("status.ballast")}.json()), digest(doc{"": ballast}.json()))
+		}
+		o.remove()
+	}
+}
+
+func TestLargeWritesThatMeetNoConflictDoNotTakeTurns(t *testing.T) {
+	t.Parallel()
+	const writes = 24
+	var arrived atomic.Int64
+	all := make(chan struct{})
+	s := startBefore(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if arrived.Add(1) == writes {
+			close(all)
+		}
+		// A rescue waits 10 seconds for its turn, so writes that took turns would all arrive after that.
+		select {
+		case <-all:
+		case <-time.After(9 * time.Second):
+			writeStatus(w, http.StatusGatewayTimeout)
+		}
+	}))
+	body := y(`metadata: {resourceVersion: "1"}`).set("status", strings.Repeat("x", 900_000))
+	var answers []<-chan reply
+	for range writes {
+		answers = append(answers, s.inBackground(http.MethodPut, somePod+"/status", body))
+	}
+	for _, answer := range answers {
+		receive(t, "an answer", answer).is(http.StatusOK)
+	}
+}
+
+func TestAPatchThatIsNotHeldNeverGoesOutWithAMarkerAndNoLock(t *testing.T) {
+	t.Parallel()
+	var complete atomic.Int64
+	s := startBefore(t, serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		if _, err := io.Copy(io.Discard, r.Body); err == nil {
+			complete.Add(1)
+		}
+	}))
+	patch := doc{"data": strings.Repeat("x", 5<<20)}
+	s.patch(somePod, patch).is(http.StatusOK)
+	refused := s.patch(somePod, patch.set("metadata.selfLink", somePod+"?restatus=1")).is(http.StatusServiceUnavailable).isStatus()
+	equal(t, "Retry-After", refused.Header.Get("Retry-After"), "1")
+	equal(t, "patches that arrived whole", complete.Load(), 1)
 }
 
 func TestABodyPastTheLimitIsRelayedUnrescued(t *testing.T) {
@@ -96,7 +162,7 @@ func TestNonsenseFromUpstreamDuringARescueGivesTheOriginal409(t *testing.T) {
 	each(t, map[string]string{readTheirs: readTheirs, readBase: readBase, dryRun: dryRun}, func(t *testing.T, step string) {
 		s, tap := startTapped(t)
 		o := create(t, services)
-		ours := o.staleWrite()
+		ours := o.contestedWrite()
 		for _, body := range []string{"", "null", "{}", "<html>", `{"items":[7],"metadata":[]}`, strings.Repeat("[", 1<<20), strings.Repeat(" ", 20<<20)} {
 			tap.on(step, func(e exchange) {
 				e.w.Header().Set("Content-Type", jsonType)
@@ -104,7 +170,7 @@ func TestNonsenseFromUpstreamDuringARescueGivesTheOriginal409(t *testing.T) {
 			})
 			s.speaking(protobufType).put(o.status+"?fieldManager=test", ours).is(http.StatusConflict)
 		}
-		equal(t, "conditions", o.read().conditions(), "")
+		equal(t, "conditions", o.read().conditions(), "Theirs")
 	})
 }
 
@@ -188,24 +254,48 @@ func TestConnectionsPastTheLimitAreClosedAndTheRestCarryOn(t *testing.T) {
 	t.Parallel()
 	s, o := start(t), create(t, widgets)
 	events := s.watch(o.collection, o.following())
-	for addr, limit := range map[string]int{s.Addr: 4096, strings.TrimPrefix(s.AdminURL, "http://"): 64} {
-		var conns []net.Conn
-		for range limit + 1 {
-			conns = append(conns, try(net.Dial("tcp", addr))(t))
-		}
-		must(t, conns[limit].SetDeadline(time.Now().Add(rig.Patience)))
-		equal(t, "what the last one gets", string(try(io.ReadAll(conns[limit]))(t)), "")
-		contains(t, s.Output(), fmt.Sprintf("limit of %d connections", limit))
-		events.reaches(o.touch())
-		for _, conn := range conns {
-			must(t, conn.Close())
-		}
+	const limit = 4096
+	var conns []net.Conn
+	for range limit + 1 {
+		conns = append(conns, try(net.Dial("tcp", s.Addr))(t))
+	}
+	must(t, conns[limit].SetDeadline(time.Now().Add(rig.Patience)))
+	equal(t, "what the last one gets", string(try(io.ReadAll(conns[limit]))(t)), "")
+	contains(t, s.Output(), fmt.Sprintf("limit of %d connections", limit))
+	events.reaches(o.touch())
+	for _, conn := range conns {
+		must(t, conn.Close())
 	}
 	must(t, rig.Until(patient(t), func(ctx context.Context) error {
-		_, adminErr := rig.Get(ctx, s.AdminURL+"/healthz")
 		_, err := s.overHTTP1().attempt(ctx, http.MethodGet, o.path, nil)
-		return errors.Join(adminErr, err)
+		return err
 	}))
+}
+
+func TestIdleConnectionsToTheAdminPortMakeRoomForAProbe(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	dial := func() net.Conn {
+		conn := try(net.Dial("tcp", strings.TrimPrefix(s.AdminURL, "http://")))(t)
+		t.Cleanup(func() { _ = conn.Close() })
+		must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+		return conn
+	}
+	probe := func(conn net.Conn) {
+		t.Helper()
+		try(io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: pod\r\n\r\n"))(t)
+		answer := try(http.ReadResponse(bufio.NewReader(conn), nil))(t)
+		equal(t, "the probe's answer", string(try(io.ReadAll(answer.Body))(t)), "ok\n")
+	}
+	// The scraper's connection is the oldest, but it is never the one that has been idle for longest.
+	scraper := dial()
+	for range 5 {
+		for range 40 {
+			dial()
+		}
+		probe(dial())
+		probe(scraper)
+	}
 }
 
 func TestBytesThatAreNotARequestHarmNeitherPort(t *testing.T) {

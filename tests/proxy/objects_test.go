@@ -133,6 +133,14 @@ func (o object) staleWrite() doc {
 	return base.withCondition("Ours")
 }
 
+// contestedWrite is like staleWrite, but the other writer adds the condition Theirs. In protobuf its rescue takes a dry run.
+func (o object) contestedWrite() doc {
+	o.rival.t.Helper()
+	base := o.read()
+	o.addCondition("Theirs")
+	return base.withCondition("Ours")
+}
+
 func (o object) remove() {
 	o.rival.t.Helper()
 	o.rival.send(http.MethodDelete, o.path, nil).is(http.StatusOK)

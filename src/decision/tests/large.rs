@@ -69,3 +69,65 @@ fn json_that_would_not_fit_into_memory_is_not_parsed() {
         None
     );
 }
+
+/// 20,000 small maps, which would take about 30 MiB if they were parsed.
+fn pods(changed: &[usize]) -> Value {
+    let pod = |at| json!({"ref": {"name": "pod"}, "state": {"ok": !changed.contains(&at)}});
+    Value::from_iter((0..20_000).map(|at| (format!("pod-{at}"), pod(at))))
+}
+
+#[test]
+fn a_large_map_is_parsed_only_where_the_versions_differ() {
+    let request = request([&[][..], &[1], &[2]].map(|changed| json!({"pods": pods(changed)})));
+    let changes = request.decide(Disjoint).explanation.changes;
+    assert_eq!(changes.ours, ["status.pods.pod-1.state.ok"]);
+    assert_eq!(changes.theirs, ["status.pods.pod-2.state.ok"]);
+    let rescue = request.run(Disjoint).unwrap();
+    assert!(rescue.stored["status"]["pods"] == pods(&[1, 2]));
+    assert!(rescue.answer.unwrap()["status"]["pods"] == pods(&[1]));
+}
+
+#[test]
+fn a_patch_of_a_large_map_names_only_what_it_changes() {
+    let object = |changed| json!({"metadata": {"resourceVersion": "2"}, "spec": pods(changed)});
+    let request = |patch: Value| Request {
+        form: Form::MergePatch,
+        ..Request::update(&[object(&[]), json!({"spec": patch}), object(&[2])])
+    };
+    let patch = json!({"pod-1": {"state": {"ok": false}}, "pod-3": null});
+    let retry = request(patch.clone()).decide(Disjoint).verdict.unwrap();
+    assert_eq!(
+        parse(&retry.body),
+        json!({"metadata": {"resourceVersion": "2"}, "spec": patch})
+    );
+    let restated = request(json!({"pod-2": {"state": {"ok": true}}}));
+    assert_eq!(restated.run(Disjoint).err(), Some(Clash::Collision));
+}
+
+#[test]
+fn managed_fields_of_any_size_do_not_prevent_a_rescue() {
+    for (entries, merged) in [(3_000, Ok(())), (100_000, Err(Clash::Collision))] {
+        let many = Value::from_iter((0..entries).map(|at| (format!("f:{at}"), json!({}))));
+        let fields = json!({"f:spec": many, "f:status": {"f:ports": {r#"k:{"port":0}"#: {}}}});
+        let object = |changed| {
+            let managers = json!([{"manager": "m", "apiVersion": API_VERSION, "fieldsV1": fields}]);
+            json!({"metadata": {"managedFields": managers}, "status": {"ports": ports(changed)}})
+        };
+        let run = |changed: [usize; 3]| Request::status(&changed.map(object)).run(Disjoint);
+        assert!(run([500, 1, 500]).is_ok());
+        // Only a list that both sides changed needs the keys that they show.
+        assert_eq!(run([500, 1, 2]).map(drop), merged);
+    }
+}
+
+#[test]
+fn what_lies_very_deep_counts_as_one_value() {
+    let run = |depth: usize, sides: [Value; 3]| {
+        let nest = |bottom| (0..depth).fold(bottom, |inner, _| json!({"in": inner}));
+        request(sides.map(nest)).run(Disjoint).map(drop)
+    };
+    let both = [json!({}), json!({"a": 1}), json!({"b": 1})];
+    assert_eq!(run(15, both.clone()), Ok(()));
+    assert_eq!(run(16, both), Err(Clash::Collision));
+    assert_eq!(run(100, [json!({}), json!({"a": 1}), json!({})]), Ok(()));
+}

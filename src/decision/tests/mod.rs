@@ -1,6 +1,6 @@
 mod answers;
 mod examples;
-mod long_lists;
+mod large;
 mod properties;
 mod sequences;
 mod updates;
@@ -95,15 +95,16 @@ impl Request {
         }
     }
 
-    fn versions(&self) -> Versions<'_> {
-        let [base, ours, theirs] = &self.json;
+    fn versions(&self) -> Versions {
+        let [base, ours, theirs] = self.json.clone().map(Into::into);
         Versions {
             json: Sides { base, ours, theirs },
             form: self.form,
             endpoint: self.endpoint,
             writes_status: self.writes_status,
-            api_version: API_VERSION,
-            manager: "controller",
+            ours_is_opaque: false,
+            api_version: API_VERSION.into(),
+            manager: "controller".into(),
             own_write: self.own_write,
             base_skipped_own_write: self.base_skipped_own_write,
         }

@@ -124,6 +124,37 @@ proptest! {
     }
 
     #[test]
+    fn members_that_are_left_as_text_change_no_decision(
+        sides in three_statuses(), is_patch: bool, is_status: bool, strategy in select(Strategy::RESCUING.to_vec()),
+    ) {
+        let outcome = |ballast: &str| {
+            let whole = |side: usize| {
+                let mut value = json!({"inner": sides[side]});
+                for place in ["", "/inner"].into_iter().filter(|_| !is_patch || side != 1) {
+                    let is_map_in_all = sides.iter().all(Value::is_object);
+                    if place.is_empty() || is_map_in_all {
+                        value.pointer_mut(place).unwrap()["ballast"] = ballast.into();
+                    }
+                }
+                json!({"metadata": {}, "spec": value, "status": value})
+            };
+            let request = Request {
+                form: if is_patch { Form::MergePatch } else { Form::Object },
+                endpoint: if is_status { Endpoint::Status } else { Endpoint::Object },
+                ..Request::status(&[0, 1, 2].map(whole))
+            };
+            let mut changes = request.decide(strategy).explanation.changes;
+            changes.ours.sort();
+            changes.theirs.sort();
+            let objects = request.run(strategy).map(|rescue| {
+                parse(json!([rescue.stored, rescue.answer]).to_string().replace(ballast, "").as_bytes())
+            });
+            (objects, changes.ours, changes.theirs)
+        };
+        assert_eq!(outcome(&"#".repeat(stand_ins::LARGE)), outcome("#"));
+    }
+
+    #[test]
     fn any_json_in_any_request_is_decided_and_answered([base, sent, theirs] in [any_json(), any_json(), any_json()], is_patch: bool, is_status: bool) {
         let whole = |value: &Value| json!({"metadata": {"labels": value, "finalizers": value}, "spec": value, "status": value});
         let request = Request {

@@ -315,7 +315,7 @@ impl World {
         let (mut trail, mut before) = (versions.trail().unwrap(), base);
         for (at, &(after, author)) in self.stored.iter().enumerate().skip(seen) {
             trail.add(
-                &versions.step(&text(before), &text(after)).unwrap(),
+                &step(&text(before), &text(after), versions.endpoint).unwrap(),
                 if at == seen { skipped } else { author },
             );
             before = after;

@@ -16,6 +16,7 @@ const LABELS: u64 = 11;
 const ANNOTATIONS: u64 = 12;
 const OWNER_REFERENCES: u64 = 13;
 const FINALIZERS: u64 = 14;
+pub const MANAGED_FIELDS: u64 = 17;
 
 // In `OwnerReference`.
 const OWNER_TEXTS: [(u64, &str); 4] = [(1, "kind"), (3, "name"), (4, "uid"), (5, "apiVersion")];
@@ -31,7 +32,10 @@ pub fn meta(metadata: &[u8]) -> Option<Meta> {
             SELF_LINK => meta.self_link = text(field.bytes)?,
             UID => meta.uid = text(field.bytes)?,
             RESOURCE_VERSION => meta.resource_version = text(field.bytes)?,
-            LABELS => meta.labels.extend([map_entry(field.bytes)?]),
+            LABELS => {
+                let (name, value) = map_entry(field.bytes)?;
+                meta.labels.add(name, value);
+            }
             _ => {}
         }
     }

@@ -42,10 +42,32 @@ pub fn with_self_link(object: &[u8], link: &str) -> Option<Vec<u8>> {
     )
 }
 
+/// The object with the resourceVersion and the writable members of other metadata, given as JSON.
+/// Its `managedFields` are left out, or the server would store them and drop the other writers'.
+pub fn as_retry(object: &[u8], metadata: &Value) -> Option<Vec<u8>> {
+    let content = content(object)?;
+    let lock = encode_bytes(
+        metadata::RESOURCE_VERSION,
+        metadata["resourceVersion"]
+            .as_str()
+            .filter(|version| !version.is_empty())?
+            .as_bytes(),
+    );
+    let own = replace(only(content, METADATA)?, metadata::MANAGED_FIELDS, &[])?;
+    let locked = replace(&own, metadata::RESOURCE_VERSION, &lock)?;
+    let edited = encode_bytes(METADATA, &metadata::edited(&locked, metadata)?);
+    with_content(object, &replace(content, METADATA, &edited)?)
+}
+
+/// Of an object of which only the first part may be at hand. None unless that has all of the metadata.
+pub fn meta_in_prefix(object: &[u8]) -> Option<Meta> {
+    let (metadata, is_whole) = metadata_in_prefix(object)?;
+    is_whole.then(|| metadata::meta(metadata))?
+}
+
 /// Of an object of which only the first part may be at hand.
 pub fn resource_version_in_prefix(object: &[u8]) -> Option<&[u8]> {
-    let (object, _) = in_prefix(object.strip_prefix(MAGIC)?, OBJECT)?;
-    let (metadata, _) = in_prefix(object, METADATA)?;
+    let (metadata, _) = metadata_in_prefix(object)?;
     in_prefix(metadata, metadata::RESOURCE_VERSION)
         .and_then(|(version, whole)| whole.then_some(version))
 }
@@ -98,6 +120,11 @@ impl Composite<'_> {
         }
         with_content(self.envelope, &fields.concat())
     }
+}
+
+fn metadata_in_prefix(object: &[u8]) -> Option<(&[u8], bool)> {
+    let (object, _) = in_prefix(object.strip_prefix(MAGIC)?, OBJECT)?;
+    in_prefix(object, METADATA)
 }
 
 fn content(object: &[u8]) -> Option<&[u8]> {

@@ -25,7 +25,10 @@ fn a_null_label_is_no_label() {
     let meta = Encoding::Json
         .meta(br#"{"metadata":{"labels":{"a":null,"b":"c"},"resourceVersion":"7"}}"#)
         .unwrap();
-    assert_eq!((meta.version(), meta.labels.len()), (Some(7), 1));
+    assert_eq!(
+        (meta.version(), meta.labels.all().unwrap().len()),
+        (Some(7), 1)
+    );
 }
 
 #[test]
@@ -164,4 +167,33 @@ proptest! {
             assert_eq!(protobuf::meta(&protobuf::with_self_link(&object, "link").unwrap()).unwrap().self_link, "link");
         }
     }
+}
+
+#[test]
+fn the_metadata_is_read_from_the_start_of_an_object() {
+    let object = br#"{"data":{"metadata":1},"metadata":{"resourceVersion":"7"},"spec":{"a":1}}"#;
+    let version = |length: usize| Encoding::Json.meta_in_prefix(&object[..length])?.version();
+    assert_eq!([56, 57, 65].map(version), [None, Some(7), Some(7)]);
+}
+
+#[test]
+fn labels_past_a_limit_are_not_kept() {
+    let kept = |count: usize| {
+        let labels = serde_json::Value::from_iter((0..count).map(|at| (at.to_string(), "")));
+        let object = json!({"metadata": {"labels": labels, "resourceVersion": "7"}}).to_string();
+        let meta = Encoding::Json.meta(object.as_bytes()).unwrap();
+        assert_eq!(meta.version(), Some(7));
+        meta.labels.all().map(|labels| labels.len())
+    };
+    assert_eq!([256, 257, 5000].map(kept), [Some(256), None, None]);
+}
+
+#[test]
+fn a_marker_is_found_however_a_body_is_cut() {
+    let body = br#"{"metadata":{"selfLink":"/a?restatus=1"}}"#;
+    for size in 1..body.len() {
+        let mut finder = crate::wire::marker::Finder::default();
+        assert!(body.chunks(size).any(|piece| finder.feed(piece)), "{size}");
+    }
+    assert!(!crate::wire::marker::Finder::default().feed(b"restatus=1"));
 }

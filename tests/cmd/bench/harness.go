@@ -36,6 +36,8 @@ type row struct {
 	alone bool
 	// fresh starts every proxy anew for each turn, which a memory figure needs.
 	fresh bool
+	// capped runs restatus under its default memory limit.
+	capped bool
 	// turns is how many turns each contender gets in one repeat. Short turns spread the server's
 	// garbage collections and the machine's noise evenly.
 	turns int
@@ -93,7 +95,7 @@ func newBench(ctx context.Context) (*bench, error) {
 		return nil, err
 	}
 	b := &bench{cluster: cluster}
-	if b.direct, err = b.start(ctx, noProxy, cluster.Admin(), nil); err != nil {
+	if b.direct, err = b.start(ctx, noProxy, cluster.Admin(), &row{}); err != nil {
 		return nil, err
 	}
 	if b.lab, err = trial.Open(ctx, cluster); err != nil {
@@ -153,7 +155,7 @@ func (b *bench) measure(ctx context.Context, r *row, peers []*program) (*result,
 		if err != nil {
 			return nil, err
 		}
-		l := &lane{column: c.column, turn: turn, start: func() (*peer, error) { return b.start(ctx, c.program, upstream, r.flags) }}
+		l := &lane{column: c.column, turn: turn, start: func() (*peer, error) { return b.start(ctx, c.program, upstream, r) }}
 		defer l.stop()
 		// A proxy that is kept gets one turn that does not count, to open its connections and fill its pools.
 		if !r.fresh {

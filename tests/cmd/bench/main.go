@@ -20,7 +20,7 @@ import (
 var allRows = slices.Concat(
 	[]*row{startRow, getRow, parallelRow, putRow, cacheWaitRow, rescueRow, roundTripsRow, watchRow},
 	churnRows, growthRows,
-	[]*row{listRow, bigConflictsRow, slowListRow, soakRow, writtenRow},
+	[]*row{largeWritesRow, listRow, smallValuesRow, stallRow, unreadRow, bigConflictsRow, slowListRow, everythingRow, soakRow, writtenRow},
 )
 
 var (
@@ -28,6 +28,7 @@ var (
 	peerNames = flag.String("peers", "nginx,haproxy,kubectl", "what to compare with, besides no proxy; may be empty")
 	repeats   = flag.Int("repeats", 5, "repeats of each row in the peers and growth tables")
 	short     = flag.Bool("short", false, "do a tenth of the work, to see that a row runs")
+	noCap     = flag.Bool("no-cap", false, "run the memory rows without a cgroup, which takes root to make")
 	check     = flag.Bool("check", false, "fail if a goal is missed")
 	out       = flag.String("out", "target/bench", "the folder, from the top of the checkout, for benchmark.md and benchmark.svg")
 )

@@ -20,7 +20,10 @@ type peer struct {
 	program *program
 	cluster *rig.Cluster
 	process *rig.Process
+	cap     *memoryCap
 	config  *rest.Config
+	// admin is the address of restatus's admin port.
+	admin string
 	// transport is net/http's, as under client-go, but with none of client-go's decoding on top.
 	transport *http.Transport
 	// startup is the time from exec to the first answer from the API server.
@@ -29,7 +32,7 @@ type peer struct {
 
 const smallObject = "/api/v1/namespaces/default?resourceVersion=0"
 
-func (b *bench) start(ctx context.Context, program *program, upstream *rest.Config, restatusFlags []string) (*peer, error) {
+func (b *bench) start(ctx context.Context, program *program, upstream *rest.Config, r *row) (*peer, error) {
 	p := &peer{program: program, cluster: b.cluster}
 	dir, dirErr := rig.TempDir("peer")
 	addr, addrErr := rig.FreeAddr()
@@ -47,13 +50,26 @@ func (b *bench) start(ctx context.Context, program *program, upstream *rest.Conf
 	if err := errors.Join(findErr, configureErr); err != nil {
 		return nil, err
 	}
+	var err error
 	if program == restatus {
-		args = append(args, restatusFlags...)
+		if p.admin, err = rig.FreeAddr(); err != nil {
+			return nil, err
+		}
+		args = append(append(args, "--admin-listen", p.admin), r.flags...)
 	}
 	cmd := exec.Command(binary, args...)
+	if r.capped && !*noCap {
+		limit, err := defaultLimit(ctx)
+		if err == nil {
+			p.cap, err = newMemoryCap(limit)
+		}
+		if err != nil {
+			return nil, err
+		}
+		cmd = p.cap.command(binary, args)
+	}
 	cmd.Dir, cmd.Env = dir, rig.CleanEnv()
 	begin := time.Now()
-	var err error
 	if p.process, err = rig.Start(cmd); err != nil {
 		return nil, err
 	}
@@ -98,6 +114,9 @@ func (p *peer) stop() {
 	}
 	if p.process != nil {
 		p.process.Kill()
+	}
+	if p.cap != nil {
+		p.cap.remove()
 	}
 }
 

@@ -51,8 +51,7 @@ var (
 		find:        func(context.Context) (string, error) { return rig.Binary() },
 		versionArgs: []string{"--version"},
 		configure: func(s site) ([]string, error) {
-			return []string{"proxy", "--kubeconfig", s.kubeconfig, "--state-dir", filepath.Join(s.dir, "state"),
-				"--listen", s.addr, "--admin-listen", "127.0.0.1:0"}, nil
+			return []string{"proxy", "--kubeconfig", s.kubeconfig, "--state-dir", filepath.Join(s.dir, "state"), "--listen", s.addr}, nil
 		},
 		config: func(s site) (*rest.Config, error) {
 			return rig.LoadKubeconfig(filepath.Join(s.dir, "state", "kubeconfig"))

@@ -11,6 +11,8 @@ var growthRows = []*row{
 	growthRow("merge-conditions", "A rescue: 20 and 200 conditions", func(ctx context.Context, b *bench, c contender) (turn, error) {
 		return withWidget(shape{parts: 1, conditions: 20 * c.scale}, conflicts(5))(ctx, b, c)
 	}),
+	depthRow("depth-lists", "A rescue of 575 KiB, 10 and 100 lists deep", "[", "]"),
+	depthRow("depth-maps", "The same, 10 and 100 maps deep", `{"in":`, "}"),
 	growthRow("follow-up-size", "A follow-up write: 10 kB and 100 kB", bySize(followUps)),
 	growthRow("ledger-objects", "A write after 300 and 3,000 other objects", fullLedger),
 	growthRow("wait-size", "A write under a watch: 10 kB and 100 kB", bySize(watchedWrites(1, 10))),
@@ -25,6 +27,22 @@ func growthRow(name, title string, prepare func(context.Context, *bench, contend
 		name: name, title: title, table: growthTable, turns: 3, flags: flags, prepare: prepare,
 		figures: []figure{{title: "CPU for each", unit: "µs", value: cpuPerUnit, goal: linear}},
 	}
+}
+
+// depthRow keeps the size the same, so the cost should stay the same too.
+func depthRow(name, title, opening, closing string) *row {
+	r := growthRow(name, title, func(_ context.Context, b *bench, c contender) (turn, error) {
+		return func(ctx context.Context, p *peer, s *sample) error {
+			all, err := b.outdated(ctx, nestedIn(10*c.scale, opening, closing))
+			if err != nil {
+				return err
+			}
+			return s.repeat(p, 1, func() (time.Duration, error) { return all[0].writeStatus(ctx, p) })
+		}, nil
+	})
+	r.turns = 1
+	r.figures[0].goal = &goal{text: "1.5 × usual", limit: func(m medians) float64 { return 1.5 * m.of(usual) }}
+	return r
 }
 
 func bySize(t widgetTurn) func(context.Context, *bench, contender) (turn, error) {

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -24,7 +23,7 @@ func memoryRow(name, title, table string, work func(context.Context, *bench, *pe
 	var limit float64
 	fits := &goal{text: "the sidecar's default limit", below: true, limit: func(medians) float64 { return limit }}
 	return &row{
-		name: name, title: title, table: table, fresh: true,
+		name: name, title: title, table: table, fresh: true, capped: true,
 		figures: append([]figure{{title: "peak resident memory", unit: "MiB", value: noted(peak), goal: fits}}, more...),
 		prepare: func(ctx context.Context, b *bench, _ contender) (_ turn, err error) {
 			limit, err = defaultLimit(ctx)
@@ -33,6 +32,12 @@ func memoryRow(name, title, table string, work func(context.Context, *bench, *pe
 			}, err
 		},
 	}
+}
+
+// within gives a memory row a tighter goal, in MiB.
+func (r *row) within(limit float64) *row {
+	r.figures[0].goal = fixed(fmt.Sprint(limit, " MiB"), limit)
+	return r
 }
 
 // defaultLimit asks the injector, so that the goal follows the product. It is in MiB.
@@ -81,25 +86,19 @@ var bigConflictsRow = memoryRow("big-conflicts", "64 objects of 1.5 MB conflict 
 	figure{title: "rescued (the others get their 409)", value: noted("rescued")})
 
 func bigConflicts(ctx context.Context, b *bench, p *peer, s *sample) error {
-	all, err := b.newWidgets(ctx, amount(64), shape{parts: 1500, conditions: typical.conditions})
+	all, err := b.largeOutdated(ctx)
 	if err != nil {
 		return err
 	}
-	if err := inParallel(len(all), 2, func(i int) error { return b.outdate(ctx, all[i]) }); err != nil {
-		return err
+	return writeAtOnce(ctx, p, s, all)
+}
+
+func (b *bench) largeOutdated(ctx context.Context) ([]*widget, error) {
+	all, err := b.newWidgets(ctx, amount(64), shape{parts: 1500, conditions: typical.conditions})
+	if err != nil {
+		return nil, err
 	}
-	var rescued atomic.Int64
-	err = inParallel(len(all), len(all), func(i int) error {
-		_, err := all[i].writeStatus(ctx, p)
-		if err == nil {
-			rescued.Add(1)
-		} else if errors.Is(err, errConflict) {
-			return nil
-		}
-		return err
-	})
-	s.set("rescued", float64(rescued.Load()))
-	return err
+	return all, inParallel(len(all), 2, func(i int) error { return b.outdate(ctx, all[i]) })
 }
 
 // writtenRow uses Ingresses in protobuf, as the server stores few things with a status more cheaply.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -60,6 +61,26 @@ var putRow = &row{
 	prepare: withWidget(typical, func(ctx context.Context, _ *bench, w *widget, p *peer, s *sample) error {
 		return s.repeat(p, perTurn, func() (time.Duration, error) { return w.writeStatus(ctx, p) })
 	}),
+}
+
+var largeWritesRow = &row{
+	name: "large-writes", title: "24 status PUTs of 900 kB at once", table: peersTable, alone: true,
+	figures: []figure{{title: "until the last answer", unit: "ms", value: func(own, _ *sample) float64 { return millis(own.wall) },
+		goal: &goal{text: "1.2 × no proxy", limit: func(m medians) float64 { return 1.2 * m.of(noProxy.name) }}}},
+	prepare: func(ctx context.Context, b *bench, _ contender) (turn, error) {
+		all, err := b.newWidgets(ctx, amount(24), shape{conditions: 1})
+		for _, w := range all {
+			w.Status.Ballast = []byte(`"` + strings.Repeat("x", 900_000) + `"`)
+		}
+		return func(ctx context.Context, p *peer, s *sample) error {
+			return s.meter(p, float64(len(all)), func() error {
+				return inParallel(len(all), len(all), func(i int) error {
+					_, err := all[i].writeStatus(ctx, p)
+					return err
+				})
+			})
+		}, err
+	},
 }
 
 var cacheWaitRow = &row{

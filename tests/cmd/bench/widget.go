@@ -27,6 +27,7 @@ type widget struct {
 	Status struct {
 		Parts      map[string]part    `json:"parts,omitempty"`
 		Conditions []metav1.Condition `json:"conditions"`
+		Ballast    json.RawMessage    `json:"ballast,omitempty"`
 	} `json:"status"`
 }
 
