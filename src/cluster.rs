@@ -11,21 +11,21 @@ use http::{
 use http_body_util::{BodyExt, Empty, Limited};
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
-use kube_client::{
-    Api, Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube_client::{Api, Client};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::inject::ADMIN_PORT_NAME;
+use crate::{
+    inject::ADMIN_PORT_NAME,
+    upstream::{self, Source},
+};
 
 const PAGE_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_PAGE: usize = 32 << 20;
 
 #[derive(clap::Args)]
 pub struct ClusterArgs {
-    /// The kubeconfig to use [default: $KUBECONFIG, or ~/.kube/config]
+    /// The kubeconfig to use [default: $KUBECONFIG, then ~/.kube/config, then the pod]
     #[arg(long, env = "RESTATUS_KUBECONFIG", value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 
@@ -36,17 +36,9 @@ pub struct ClusterArgs {
 
 impl ClusterArgs {
     pub async fn client(&self) -> anyhow::Result<Client> {
-        let kubeconfig = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path),
-            None => Kubeconfig::read(),
-        }?;
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..Default::default()
-        };
-        Ok(Config::from_custom_kubeconfig(kubeconfig, &options)
-            .await?
-            .try_into()?)
+        let source = Source::find_as_kubectl(self.kubeconfig.clone(), self.context.clone())?;
+        let unusable = format!("cannot use {source}");
+        upstream::client(source).await.context(unusable)
     }
 }
 

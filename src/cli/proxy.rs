@@ -92,7 +92,7 @@ pub struct Flags {
         long,
         env = "RESTATUS_SERVICE_ACCOUNT_DIR",
         value_name = "DIR",
-        default_value = "/var/run/secrets/kubernetes.io/serviceaccount"
+        default_value = Source::SERVICE_ACCOUNT
     )]
     service_account_dir: PathBuf,
 

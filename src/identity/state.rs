@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use aws_lc_rs::{hmac, rand};
 use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -76,11 +77,11 @@ impl Identity {
 
     /// A token that opens one further upstream, and no other.
     pub fn token_for(&self, kubeconfig: &Path) -> Token {
-        let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, self.token.as_bytes());
-        Token(BASE64_URL_SAFE_NO_PAD.encode(ring::hmac::sign(
-            &key,
-            kubeconfig.as_os_str().as_encoded_bytes(),
-        )))
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.token.as_bytes());
+        Token(
+            BASE64_URL_SAFE_NO_PAD
+                .encode(hmac::sign(&key, kubeconfig.as_os_str().as_encoded_bytes())),
+        )
     }
 }
 
@@ -136,7 +137,7 @@ fn read(path: &Path) -> anyhow::Result<Option<Opened>> {
 
 fn create(path: &Path) -> anyhow::Result<Opened> {
     let (ca_certificate, ca_key) = certificates::new_ca()?;
-    let random = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new())
+    let random = rand::generate::<[u8; 32]>(&rand::SystemRandom::new())
         .ok()
         .context("no random numbers")?;
     let stored = Stored {

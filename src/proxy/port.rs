@@ -180,10 +180,7 @@ impl Port {
                     service_account, ..
                 },
             ) => {
-                publisher.service_account(
-                    service_account,
-                    selection.ca.as_deref().unwrap_or_default(),
-                )?;
+                publisher.service_account(service_account, selection.ca().unwrap_or_default())?;
                 publisher.kubeconfig(&entrance, Some(&service_account.join("token")))
             }
         }

@@ -98,10 +98,6 @@ pub fn respond(
 }
 
 /// The one provider in the tree: kube-client and rcgen use it too.
-#[expect(
-    deprecated,
-    reason = "it lacks post-quantum key exchange, which no Kubernetes server demands"
-)]
 pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }

@@ -1,19 +1,20 @@
 //! The upstream login: what a caller with our token goes upstream as.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use anyhow::{Context, bail, ensure};
 use base64::prelude::*;
 use http::HeaderValue;
-use kube_client::config::{AuthInfo, Cluster};
 use parking_lot::Mutex;
-use secrecy::ExposeSecret;
 
 use super::{
     dial::{Dialer, Endpoint},
-    exec::Plugin,
+    exec::Program,
+    plugin::Plugin,
     pool::Pool,
+    tls,
 };
+use crate::kubeconfig::{Cluster, User, read_bounded};
 
 #[derive(Clone)]
 pub struct Login {
@@ -25,28 +26,19 @@ pub struct Login {
 pub enum Credentials {
     Fixed(Login),
     TokenFile(PathBuf, Mutex<Login>),
-    Plugin(Box<Plugin>),
+    Plugin(Plugin),
 }
 
 impl Credentials {
-    pub fn new(
-        user: &AuthInfo,
-        cluster: &Cluster,
-        endpoint: &Arc<Endpoint>,
-    ) -> anyhow::Result<Self> {
-        let certificate = AuthInfo {
-            client_certificate: user.client_certificate.clone(),
-            client_certificate_data: user.client_certificate_data.clone(),
-            client_key: user.client_key.clone(),
-            client_key_data: user.client_key_data.clone(),
-            ..AuthInfo::default()
-        };
-        let pool = Pool::new(
-            Dialer::new(endpoint, certificate).context("cannot use its client certificate")?,
-        );
+    pub fn new(user: &User, cluster: &Cluster, endpoint: &Arc<Endpoint>) -> anyhow::Result<Self> {
+        let certificate = (user.client_certificate.as_ref())
+            .map(|(chain, key)| tls::client_certificate(&chain.content, &key.content))
+            .transpose()
+            .context("cannot use its client certificate")?;
+        let pool = Pool::new(Dialer::new(endpoint, certificate)?);
         let authorization = fixed_authorization(user)?;
         // client-go prefers the file to the token beside it.
-        if let Some(file) = user.token_file.as_ref().map(PathBuf::from) {
+        if let Some(file) = user.token_file.clone() {
             let authorization = read_token(&file).or_else(|error| authorization.ok_or(error))?;
             return Ok(Self::TokenFile(
                 file,
@@ -57,12 +49,10 @@ impl Credentials {
             ));
         }
         Ok(match (&user.exec, authorization) {
-            (Some(exec), None) => Self::Plugin(Box::new(Plugin::new(
-                exec,
-                cluster,
-                endpoint.clone(),
-                pool,
-            )?)),
+            // client-go runs the plugin only for a user who has no other credentials.
+            (Some(exec), None) if user.client_certificate.is_none() => Self::Plugin(Plugin::new(
+                Program::new(exec, cluster, endpoint.clone(), pool),
+            )),
             (_, authorization) => Self::Fixed(Login {
                 authorization,
                 pool,
@@ -85,28 +75,29 @@ impl Credentials {
         Ok(())
     }
 
-    /// The server answered 401, so the next request should bring something fresher.
-    pub fn rejected(&self) {
+    /// The server answered 401 to a request that left at this time, so the next should bring something fresher.
+    pub fn rejected(&self, sent: Instant) {
         match self {
-            Self::Plugin(plugin) => plugin.expire(),
+            Self::Plugin(plugin) => plugin.rejected(sent),
             // The periodic reload reports a damaged file.
             _ => drop(self.reload_token()),
         }
     }
 }
 
-fn fixed_authorization(user: &AuthInfo) -> anyhow::Result<Option<HeaderValue>> {
+fn fixed_authorization(user: &User) -> anyhow::Result<Option<HeaderValue>> {
     if let Some(token) = &user.token {
-        return bearer(token.expose_secret())
+        return bearer(token)
             .context("its user's token is unusable")
             .map(Some);
     }
-    if let Some((name, password)) = user.username.as_ref().zip(user.password.as_ref()) {
-        let pair = BASE64_STANDARD.encode(format!("{name}:{}", password.expose_secret()));
+    if let Some(name) = &user.username {
+        let password = user.password.as_deref().unwrap_or_default();
+        let pair = BASE64_STANDARD.encode(format!("{name}:{password}"));
         return Ok(Some(format!("Basic {pair}").parse()?));
     }
     match &user.auth_provider {
-        Some(provider) => match provider.config.get("id-token") {
+        Some(provider) => match &provider.id_token {
             Some(token) => bearer(token)
                 .context("its user's id-token is unusable")
                 .map(Some),
@@ -120,9 +111,9 @@ fn fixed_authorization(user: &AuthInfo) -> anyhow::Result<Option<HeaderValue>> {
 }
 
 fn read_token(file: &std::path::Path) -> anyhow::Result<HeaderValue> {
-    let token = std::fs::read_to_string(file).map_err(anyhow::Error::from);
-    token
-        .and_then(|token| bearer(&token))
+    let token = read_bounded(file)?;
+    (str::from_utf8(&token).context("it is not UTF-8"))
+        .and_then(bearer)
         .with_context(|| format!("cannot use the token file {}", file.display()))
 }
 
@@ -130,10 +121,10 @@ pub fn bearer(token: &str) -> anyhow::Result<HeaderValue> {
     let token = token.trim_start_matches('\u{feff}').trim();
     ensure!(!token.is_empty(), "it is empty");
     ensure!(
-        token.bytes().all(|byte| byte.is_ascii_graphic()),
+        !token.contains(char::is_control),
         "it has characters that no token has"
     );
-    let mut header: HeaderValue = format!("Bearer {token}").parse()?;
+    let mut header = HeaderValue::from_bytes(format!("Bearer {token}").as_bytes())?;
     header.set_sensitive(true);
     Ok(header)
 }

@@ -18,13 +18,15 @@ use hyper_util::{
     },
     rt::TokioIo,
 };
-use kube_client::{Config, client::ConfigExt, config::AuthInfo};
-use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+use rustls::{pki_types::ServerName, sign::CertifiedKey};
 use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio_rustls::TlsConnector;
 use tower::ServiceExt;
 
-use super::selection::Selection;
+use super::{
+    selection::Selection,
+    tls::{self, Trust},
+};
 
 /// rustls asks the socket for 4 KiB at a time, which makes a large list cost a system call for each.
 const READ_BUFFER: usize = 64 << 10;
@@ -34,21 +36,22 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 /// The way to the server, whoever we are to it.
 pub struct Endpoint {
-    config: Config,
+    /// None for plain HTTP.
+    trust: Option<Trust>,
     /// Always with its port, which the proxy connectors would otherwise guess.
     address: Uri,
     name: ServerName<'static>,
     proxy: Option<Intercept>,
+    /// For a proxy that is itself reached over TLS.
+    proxy_tls: Option<TlsConnector>,
     listeners: Arc<[SocketAddr]>,
 }
 
 impl Endpoint {
-    pub fn new(
-        server: Uri,
-        selection: &Selection,
-        listeners: Arc<[SocketAddr]>,
-    ) -> anyhow::Result<Self> {
-        let cluster = &selection.cluster;
+    pub fn new(selection: &Selection, listeners: Arc<[SocketAddr]>) -> anyhow::Result<Self> {
+        let Selection {
+            server, cluster, ..
+        } = selection;
         let scheme = server.scheme_str().unwrap_or("https");
         let port = server
             .port_u16()
@@ -62,24 +65,19 @@ impl Endpoint {
         };
         let name = cluster.tls_server_name.as_deref().unwrap_or(host);
 
-        let mut config = Config::new(server.clone());
-        config.root_cert = selection.ca.as_deref().and_then(certificates);
-        config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
-        if config.accept_invalid_certs {
-            // Nothing is verified, so a machine without system roots will do.
-            config.root_cert.get_or_insert_default();
-        }
+        let is_loopback = ip.is_some_and(|ip| ip.is_loopback());
+        let proxy = proxy_for(server, port, cluster.proxy_url.as_deref(), is_loopback)?;
         let endpoint = Self {
+            trust: (scheme == "https")
+                .then(|| Trust::server(cluster))
+                .transpose()?,
             address: format!("{scheme}://{bracketed}:{port}").parse()?,
-            name: ServerName::try_from(name.to_owned())
-                .with_context(|| format!("{name:?} is not a server name"))?,
-            proxy: proxy_for(
-                &server,
-                port,
-                cluster.proxy_url.as_deref(),
-                ip.is_some_and(|ip| ip.is_loopback()),
-            )?,
-            config,
+            name: server_name(name)?,
+            proxy_tls: (proxy.as_ref())
+                .filter(|proxy| proxy.uri().scheme_str() == Some("https"))
+                .map(|_| tls::connector(&Trust::proxy(cluster)?, None))
+                .transpose()?,
+            proxy,
             listeners,
         };
         if let (Some(ip), None) = (ip, &endpoint.proxy) {
@@ -117,12 +115,13 @@ impl Endpoint {
         };
         let uri = proxy.uri().clone();
         let tunnelled = async {
-            anyhow::Ok(match uri.scheme_str() {
-                Some("http") => boxed(tunnel(proxy, tcp).oneshot(address).await?),
-                Some("https") => {
-                    let tls =
-                        Config::new(uri.clone()).rustls_https_connector_with_connector(tcp)?;
-                    boxed(tunnel(proxy, tls).oneshot(address).await?)
+            anyhow::Ok(match (uri.scheme_str(), self.proxy_tls.clone()) {
+                (Some("http"), _) => boxed(tunnel(proxy, tcp).oneshot(address).await?),
+                (_, Some(tls)) => {
+                    let secure = tower::service_fn(move |uri| {
+                        Box::pin(connect_tls(tcp.clone(), tls.clone(), uri))
+                    });
+                    boxed(tunnel(proxy, secure).oneshot(address).await?)
                 }
                 _ => {
                     let mut socks = SocksV5::new(uri.clone(), tcp);
@@ -137,6 +136,21 @@ impl Endpoint {
             .await
             .with_context(|| format!("through the proxy {uri}"))
     }
+}
+
+async fn connect_tls(
+    tcp: HttpConnector,
+    tls: TlsConnector,
+    uri: Uri,
+) -> anyhow::Result<TokioIo<Box<dyn Io>>> {
+    let name = server_name(uri.host().unwrap_or_default())?;
+    let stream = tcp.oneshot(uri).await?.into_inner();
+    Ok(TokioIo::new(Box::new(tls.connect(name, stream).await?)))
+}
+
+fn server_name(host: &str) -> anyhow::Result<ServerName<'static>> {
+    ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
+        .with_context(|| format!("{host:?} is not a server name"))
 }
 
 fn tunnel<C>(proxy: &Intercept, connector: C) -> Tunnel<C> {
@@ -206,16 +220,6 @@ fn no_proxy(list: &str, port: u16) -> String {
     list.split(',').map(entry).collect::<Vec<_>>().join(",")
 }
 
-/// The certificates in a PEM bundle, as DER. None if it is damaged or has none.
-pub fn certificates(pem: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
-    let certificates =
-        CertificateDer::pem_slice_iter(pem).map(|der| der.ok().map(|der| der.to_vec()));
-    certificates
-        .collect::<Option<Vec<_>>>()
-        .filter(|certificates| !certificates.is_empty())
-}
-
 /// An endpoint, and the client certificate to show it, if any.
 pub struct Dialer {
     endpoint: Arc<Endpoint>,
@@ -223,16 +227,14 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    pub fn new(endpoint: &Arc<Endpoint>, certificate: AuthInfo) -> anyhow::Result<Self> {
-        let mut config = endpoint.config.clone();
-        config.auth_info = certificate;
-        // A TLS configuration of its own has a session cache of its own, so that no resumed
-        // session brings another dialer's certificate along.
-        let tls = (config.cluster_url.scheme_str() == Some("https"))
-            .then(|| config.rustls_client_config());
+    pub fn new(
+        endpoint: &Arc<Endpoint>,
+        certificate: Option<CertifiedKey>,
+    ) -> anyhow::Result<Self> {
+        let tls = (endpoint.trust.as_ref()).map(|trust| tls::connector(trust, certificate));
         Ok(Self {
             endpoint: endpoint.clone(),
-            tls: tls.transpose()?.map(|tls| Arc::new(tls).into()),
+            tls: tls.transpose()?,
         })
     }
 

@@ -1,47 +1,45 @@
-//! Credential plugins. kube-client's runner refreshes neither after a 401 nor a certificate, as
-//! client-go does, and quotes the plugin's output in its errors.
+//! Runs a credential plugin's program once, and reads what it prints.
 
 use std::{
     io::IsTerminal,
     process::Stdio,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use base64::prelude::*;
 use jiff::Timestamp;
-use kube_client::config::{AuthInfo, Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
-use tokio::{io::AsyncReadExt, process::Command, sync::Mutex};
+use serde_json::{Value, json};
+use tokio::{io::AsyncReadExt, process::Command};
 
 use super::{
     credentials::{Login, bearer},
     dial::{Dialer, Endpoint},
     pool::Pool,
+    tls,
 };
+use crate::kubeconfig::{Cluster, Exec, yaml};
 
 /// Long enough for a login in a browser.
 const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_OUTPUT: u64 = 1 << 20;
 
-pub struct Plugin {
-    config: ExecConfig,
-    program: String,
-    cluster: Option<ExecAuthCluster>,
+pub struct Program {
+    config: Exec,
+    cluster: Option<Value>,
     endpoint: Arc<Endpoint>,
     /// For when the plugin gives no certificate.
     pool: Arc<Pool>,
-    issued: Mutex<Option<(Login, Option<Timestamp>)>>,
-    rejected: AtomicBool,
 }
 
-#[derive(Deserialize)]
-struct Output {
-    status: Credential,
+/// The result of a run that succeeded.
+#[derive(Clone)]
+pub struct Issued {
+    pub login: Login,
+    pub at: Instant,
+    pub expires: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -53,61 +51,28 @@ struct Credential {
     expiration_timestamp: Option<Timestamp>,
 }
 
-impl Plugin {
-    pub fn new(
-        config: &ExecConfig,
-        cluster: &Cluster,
-        endpoint: Arc<Endpoint>,
-        pool: Arc<Pool>,
-    ) -> anyhow::Result<Self> {
-        Ok(Self {
-            program: config
-                .command
-                .clone()
-                .context("its user's exec plugin has no command")?,
-            cluster: config
-                .provide_cluster_info
-                .then(|| cluster.try_into())
-                .transpose()?,
+impl Program {
+    pub fn new(config: &Exec, cluster: &Cluster, endpoint: Arc<Endpoint>, pool: Arc<Pool>) -> Self {
+        Self {
+            cluster: config.provide_cluster_info.then(|| cluster_info(cluster)),
             config: config.clone(),
             endpoint,
             pool,
-            issued: Mutex::new(None),
-            rejected: AtomicBool::new(false),
-        })
+        }
     }
 
-    pub async fn login(&self) -> anyhow::Result<Login> {
-        // Held through the run, so that concurrent requests share one.
-        let mut issued = self.issued.lock().await;
-        if self.rejected.swap(false, Ordering::Relaxed) {
-            *issued = None;
-        }
-        if let Some((login, expires)) = &*issued
-            && expires.is_none_or(|expires| Timestamp::now() < expires)
-        {
-            return Ok(login.clone());
-        }
+    /// The program is killed when its time is up, or when this future is dropped.
+    pub async fn run(&self) -> anyhow::Result<Issued> {
         let run = async {
-            tokio::time::timeout(TIMEOUT, self.run())
-                .await
-                .context("it did not finish")?
+            let output = tokio::time::timeout(TIMEOUT, self.output()).await;
+            self.read(&output.context("it did not finish")??)
         };
-        let fresh = run
-            .await
-            .with_context(|| format!("the exec plugin {:?} failed", self.program))?;
-        Ok(issued.insert(fresh).0.clone())
+        run.await
+            .with_context(|| format!("the exec plugin {:?} failed", self.config.command))
     }
 
-    pub fn expire(&self) {
-        self.rejected.store(true, Ordering::Relaxed);
-    }
-
-    async fn run(&self) -> anyhow::Result<(Login, Option<Timestamp>)> {
-        let hint = self
-            .config
-            .install_hint
-            .as_deref()
+    async fn output(&self) -> anyhow::Result<Vec<u8>> {
+        let hint = (self.config.install_hint.as_deref())
             .map(|hint| format!(" ({})", hint.trim()))
             .unwrap_or_default();
         let mut child = self
@@ -124,55 +89,52 @@ impl Plugin {
             .await?;
         let status = child.wait().await?;
         ensure!(status.success(), "{status}");
+        Ok(output)
+    }
 
-        // The parser's message could quote a token.
-        let Output { status } = serde_json::from_slice(&output)
-            .ok()
+    fn read(&self, output: &[u8]) -> anyhow::Result<Issued> {
+        // client-go takes YAML as well as JSON. serde's message could quote a token.
+        let status = (yaml::documents(output).ok())
+            .and_then(|documents| Credential::deserialize(&documents.first()?["status"]).ok())
             .context("it printed no valid ExecCredential")?;
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
-        let token = given(status.token)
+        let authorization = given(status.token)
             .map(|token| bearer(&token))
             .transpose()
             .context("its token is unusable")?;
         let pool = match given(status.client_certificate_data).zip(given(status.client_key_data)) {
-            Some((certificate, key)) => {
-                let user = AuthInfo {
-                    client_certificate_data: Some(BASE64_STANDARD.encode(certificate + "\n")),
-                    client_key_data: Some(BASE64_STANDARD.encode(key + "\n").into()),
-                    ..AuthInfo::default()
-                };
-                Pool::new(Dialer::new(&self.endpoint, user)?)
+            Some((chain, key)) => {
+                let certificate = tls::client_certificate(chain.as_bytes(), key.as_bytes())
+                    .context("its certificate is unusable")?;
+                Pool::new(Dialer::new(&self.endpoint, Some(certificate))?)
             }
-            None if token.is_some() => self.pool.clone(),
-            None => anyhow::bail!("it gave neither a token nor a certificate"),
+            None if authorization.is_some() => self.pool.clone(),
+            None => bail!("it gave neither a token nor a certificate"),
         };
-        Ok((
-            Login {
-                authorization: token,
+        Ok(Issued {
+            login: Login {
+                authorization,
                 pool,
             },
-            status.expiration_timestamp,
-        ))
+            at: Instant::now(),
+            expires: status.expiration_timestamp,
+        })
     }
 
     fn command(&self) -> Command {
-        let interactive = self.config.interactive_mode != Some(ExecInteractiveMode::Never)
-            && std::io::stdin().is_terminal();
-        let info = serde_json::json!({
-            "apiVersion": self.config.api_version,
+        let interactive = self.config.may_interact && std::io::stdin().is_terminal();
+        let mut info = json!({
             "kind": "ExecCredential",
-            "spec": {"interactive": interactive, "cluster": self.cluster},
+            "apiVersion": self.config.api_version,
+            "spec": {"interactive": interactive},
         });
-        let variables = self
-            .config
-            .env
-            .iter()
-            .flatten()
-            .filter_map(|entry| entry.get("name").zip(entry.get("value")));
-        let mut command = Command::new(&self.program);
+        if let Some(cluster) = &self.cluster {
+            info["spec"]["cluster"] = cluster.clone();
+        }
+        let mut command = Command::new(&self.config.command);
         command
-            .args(self.config.args.iter().flatten())
-            .envs(variables)
+            .args(&self.config.args)
+            .envs(self.config.env.iter().cloned())
             .env("KUBERNETES_EXEC_INFO", info.to_string())
             .stdin(if interactive {
                 Stdio::inherit()
@@ -182,5 +144,47 @@ impl Plugin {
             .stdout(Stdio::piped())
             .kill_on_drop(true);
         command
+    }
+}
+
+/// As client-go writes it, which leaves out what is unset, except for `config`.
+fn cluster_info(cluster: &Cluster) -> Value {
+    let ca = cluster.certificate_authority.as_ref();
+    let mut info = json!({
+        "server": cluster.server,
+        "tls-server-name": cluster.tls_server_name,
+        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
+        "certificate-authority-data": ca.map(|ca| BASE64_STANDARD.encode(&ca.content)),
+        "proxy-url": cluster.proxy_url,
+        "disable-compression": cluster.disable_compression,
+    });
+    if let Some(members) = info.as_object_mut() {
+        members.retain(|_, value| !matches!(value, Value::Null | Value::Bool(false)));
+    }
+    info["config"] = cluster.exec_config.clone();
+    info
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::upstream::{Source, Upstream};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_plugin_that_never_ends_is_given_up() {
+        let kubeconfig = "
+            current-context: a
+            contexts: [{name: a, context: {cluster: a, user: a}}]
+            clusters: [{name: a, cluster: {server: 'https://127.0.0.1', insecure-skip-tls-verify: true}}]
+            users: [{name: a, user: {exec: {command: sleep, args: ['600']}}}]";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, kubeconfig).unwrap();
+        let source = Source::Kubeconfig {
+            files: vec![file.path().into()],
+            context: None,
+        };
+        let started = tokio::time::Instant::now();
+        let error = Upstream::new(source, [].into()).await.err().unwrap();
+        assert!(format!("{error:#}").contains("it did not finish"));
+        assert_eq!(started.elapsed(), super::TIMEOUT);
     }
 }

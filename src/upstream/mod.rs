@@ -1,22 +1,27 @@
 //! The API server: where it is, who we are to it, and the connections that lead there.
 
+mod client;
 mod credentials;
 mod dial;
 mod exec;
 mod http2;
+mod impersonation;
+mod plugin;
 mod pool;
 mod request;
 mod route;
 mod selection;
 mod source;
+mod tls;
 mod trickle;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc, time::Instant};
 
 use http::{Method, Response, StatusCode};
 use hyper::body::Incoming;
 use parking_lot::RwLock;
 
+pub use client::client;
 pub use request::{Failure, Head};
 pub use selection::Selection;
 pub use source::Source;
@@ -96,9 +101,10 @@ impl Upstream {
     async fn attempt(&self, head: &Head, payload: Payload) -> Result<Response<Body>, Failure> {
         let route = self.route.read().clone();
         let (pool, request) = route.prepare(head).await?;
+        let sent = Instant::now();
         let response = pool.send(request, payload).await?;
         if head.trusted && response.status() == StatusCode::UNAUTHORIZED {
-            route.credentials.rejected();
+            route.credentials.rejected(sent);
         }
         Ok(response)
     }

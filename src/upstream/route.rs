@@ -1,20 +1,18 @@
 //! One reading of the upstream configuration, with the connections made under it.
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::{Context, ensure};
-use futures_util::FutureExt;
+use anyhow::Context;
 use http::{
     HeaderMap, Request, Uri,
     header::AUTHORIZATION,
     uri::{Authority, Scheme},
 };
-use kube_client::{Config, client::ConfigExt, config::AuthInfo};
-use tower::{Layer, Service};
 
 use super::{
     credentials::Credentials,
     dial::{Dialer, Endpoint},
+    impersonation,
     pool::Pool,
     request::{Failure, Head},
     selection::Selection,
@@ -37,18 +35,18 @@ pub struct Route {
 impl Route {
     pub fn new(selection: &Selection, listeners: &Arc<[SocketAddr]>) -> anyhow::Result<Self> {
         let digest = selection.digest();
-        let server = server_url(selection)?;
+        let server = &selection.server;
         let (scheme, authority) = server
             .scheme()
             .cloned()
             .zip(server.authority().cloned())
             .context("the server has no host")?;
-        let endpoint = Arc::new(Endpoint::new(server.clone(), selection, listeners.clone())?);
+        let endpoint = Arc::new(Endpoint::new(selection, listeners.clone())?);
         Ok(Self {
             digest,
-            anonymous: Pool::new(Dialer::new(&endpoint, AuthInfo::default())?),
+            anonymous: Pool::new(Dialer::new(&endpoint, None)?),
             credentials: Credentials::new(&selection.user, &selection.cluster, &endpoint)?,
-            impersonation: impersonation(&server, &selection.user)?,
+            impersonation: impersonation::headers(selection.user.impersonation.as_ref())?,
             prefix: server.path().trim_end_matches('/').into(),
             scheme,
             authority,
@@ -91,46 +89,4 @@ impl Route {
         }
         Ok((login.pool, request))
     }
-}
-
-fn server_url(selection: &Selection) -> anyhow::Result<Uri> {
-    let server = selection
-        .cluster
-        .server
-        .as_deref()
-        .map(str::trim)
-        .filter(|server| !server.is_empty());
-    let server = server.context("its cluster has no server")?;
-    ensure!(
-        !server.contains('@'),
-        "the server's URL must not hold a user or password"
-    );
-    let url = if server.contains("://") {
-        server.parse()
-    } else {
-        format!("https://{server}").parse::<Uri>()
-    };
-    let url = url.with_context(|| format!("the server {server:?} is not a URL"))?;
-    ensure!(
-        matches!(url.scheme_str(), Some("http" | "https")),
-        "the server {server:?} is neither https nor http"
-    );
-    Ok(url)
-}
-
-/// kube-client knows how these headers are escaped, but gives them out only as a layer.
-fn impersonation(server: &Uri, user: &AuthInfo) -> anyhow::Result<HeaderMap> {
-    let mut config = Config::new(server.clone());
-    config.auth_info = user.clone();
-    let echo =
-        tower::service_fn(|request: Request<()>| std::future::ready(Ok::<_, Infallible>(request)));
-    let layer = config
-        .extra_headers_layer()
-        .context("its user's impersonation cannot be sent as headers")?;
-    let echoed = layer
-        .layer(echo)
-        .call(Request::new(()))
-        .now_or_never()
-        .context("no impersonation headers")?;
-    Ok(echoed?.into_parts().0.headers)
 }

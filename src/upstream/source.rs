@@ -1,14 +1,16 @@
 //! Where the upstream configuration comes from: a kubeconfig, or the pod.
 
 use std::{
-    env, fmt, fs,
+    env,
+    ffi::OsString,
+    fmt, fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow};
-use kube_client::config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError};
+use anyhow::Context;
 
-use super::selection::{Selection, load_ca, select};
+use super::selection::{Selection, select, server_url};
+use crate::kubeconfig::{Cluster, Kubeconfig, Pem, User};
 
 #[derive(Clone)]
 pub enum Source {
@@ -24,50 +26,42 @@ pub enum Source {
 }
 
 impl Source {
-    /// In client-go's order. A source that is named but broken is an error, never a reason to try the next.
+    /// Where the kubelet mounts a pod's token.
+    pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+    /// In a controller's order: the flag, `KUBECONFIG`, the pod, and then the home folder.
+    /// A source that is named but broken is an error, never a reason to try the next.
     pub fn find(
         kubeconfig: Option<PathBuf>,
         context: Option<String>,
         service_account: &Path,
     ) -> anyhow::Result<Self> {
-        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let mut files: Vec<_> = match (kubeconfig, variable("KUBECONFIG")) {
-            (Some(file), _) => vec![file],
-            (None, list) => list
-                .iter()
-                .flat_map(env::split_paths)
-                .filter(|file| *file != Path::new(""))
-                .collect(),
-        };
-        // kubectl passes over the missing files of a list.
-        if files.iter().any(|file| file.exists()) {
-            files.retain(|file| file.exists());
-        }
-        if files.is_empty()
-            && context.is_none()
-            && let Some(host) = variable("KUBERNETES_SERVICE_HOST")
-        {
-            let host = if host.parse::<std::net::Ipv6Addr>().is_ok() {
-                format!("[{host}]")
-            } else {
-                host
-            };
-            let port = variable("KUBERNETES_SERVICE_PORT").unwrap_or_else(|| "443".into());
-            let service_account = std::path::absolute(service_account)?;
-            return Ok(Self::Pod {
-                server: format!("https://{host}:{port}"),
-                service_account,
-            });
-        }
+        let context = context.filter(|name| !name.is_empty());
+        let mut files = named_files(kubeconfig);
         if files.is_empty() {
-            let default = env::home_dir()
-                .map(|home| home.join(".kube/config"))
-                .filter(|file| file.exists());
-            files.push(default.context(
+            if let (None, Some(server)) = (&context, pod_server()) {
+                return Ok(Self::Pod {
+                    server,
+                    service_account: std::path::absolute(service_account)?,
+                });
+            }
+            files.push(home_file().context(
                 "no upstream: this is not a pod and there is no ~/.kube/config; give --kubeconfig",
             )?);
         }
         Ok(Self::Kubeconfig { files, context })
+    }
+
+    /// In kubectl's order, which has the home folder before the pod.
+    pub fn find_as_kubectl(
+        kubeconfig: Option<PathBuf>,
+        context: Option<String>,
+    ) -> anyhow::Result<Self> {
+        let kubeconfig = match variable("KUBECONFIG") {
+            Some(_) => kubeconfig,
+            None => kubeconfig.or_else(home_file),
+        };
+        Self::find(kubeconfig, context, Path::new(Self::SERVICE_ACCOUNT))
     }
 
     pub(super) fn pinned_to(self, selection: &Selection) -> Self {
@@ -83,21 +77,15 @@ impl Source {
     pub fn load(&self) -> anyhow::Result<Selection> {
         match self {
             Self::Kubeconfig { files, context } => {
-                let merged = files
-                    .iter()
-                    .try_fold(Kubeconfig::default(), |so_far, file| {
-                        anyhow::Ok(so_far.merge(read(file)?)?)
-                    })?;
-                select(merged, context.as_deref())
+                select(Kubeconfig::load(files)?, context.as_deref())
             }
             Self::Pod {
                 server,
                 service_account,
             } => {
-                let file = |name| Some(service_account.join(name).to_string_lossy().into_owned());
                 let cluster = Cluster {
-                    server: Some(server.clone()),
-                    certificate_authority: file("ca.crt"),
+                    server: server.clone(),
+                    certificate_authority: Some(Pem::from_file(service_account.join("ca.crt"))?),
                     ..Cluster::default()
                 };
                 Ok(Selection {
@@ -105,11 +93,11 @@ impl Source {
                     namespace: fs::read_to_string(service_account.join("namespace"))
                         .ok()
                         .map(|name| name.trim().into()),
-                    ca: load_ca(&cluster)?,
+                    server: server_url(server, "https")?,
                     cluster,
-                    user: AuthInfo {
-                        token_file: file("token"),
-                        ..AuthInfo::default()
+                    user: User {
+                        token_file: Some(service_account.join("token")),
+                        ..User::default()
                     },
                     kubeconfig: Kubeconfig::default(),
                 })
@@ -120,22 +108,16 @@ impl Source {
     /// Every file that this source reads.
     pub fn files(&self, selection: &Selection) -> Vec<PathBuf> {
         let Selection { cluster, user, .. } = selection;
-        let named = [
-            &cluster.certificate_authority,
-            &user.token_file,
-            &user.client_certificate,
-            &user.client_key,
-        ];
+        let named = (user.client_certificate.iter())
+            .flat_map(|(chain, key)| [chain, key])
+            .chain(&cluster.certificate_authority)
+            .filter_map(|pem| pem.file.as_ref())
+            .chain(&user.token_file);
         let kubeconfigs = match self {
             Self::Kubeconfig { files, .. } => files.as_slice(),
             Self::Pod { .. } => &[],
         };
-        named
-            .into_iter()
-            .flatten()
-            .map(PathBuf::from)
-            .chain(kubeconfigs.iter().cloned())
-            .collect()
+        named.chain(kubeconfigs).cloned().collect()
     }
 }
 
@@ -157,19 +139,34 @@ impl fmt::Display for Source {
     }
 }
 
-fn read(file: &Path) -> anyhow::Result<Kubeconfig> {
-    Kubeconfig::read_from(std::path::absolute(file)?).map_err(|error| match error {
-        // The full message quotes the lines around the mistake, where a token or key may stand.
-        KubeconfigError::Parse(error) => {
-            let place = error
-                .location()
-                .map(|at| format!(" at line {}, column {}", at.line(), at.column()));
-            anyhow!(
-                "{} is not valid YAML, or not a kubeconfig{}",
-                file.display(),
-                place.unwrap_or_default()
-            )
-        }
-        other => other.into(),
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn named_files(flag: Option<PathBuf>) -> Vec<PathBuf> {
+    if let Some(file) = flag {
+        return vec![file];
+    }
+    let list = variable("KUBECONFIG").unwrap_or_default();
+    let mut files: Vec<_> = env::split_paths(&list).collect();
+    files.retain(|file| !file.as_os_str().is_empty());
+    // kubectl passes over the missing files of a list. If all are missing, the error names the first.
+    if files.iter().any(|file| file.exists()) {
+        files.retain(|file| file.exists());
+    }
+    files
+}
+
+fn home_file() -> Option<PathBuf> {
+    Some(env::home_dir()?.join(".kube/config")).filter(|file| file.exists())
+}
+
+fn pod_server() -> Option<String> {
+    let text = |name| variable(name)?.into_string().ok();
+    let host = text("KUBERNETES_SERVICE_HOST")?;
+    let port = text("KUBERNETES_SERVICE_PORT").unwrap_or_else(|| "443".into());
+    Some(match host.parse::<std::net::Ipv6Addr>() {
+        Ok(_) => format!("https://[{host}]:{port}"),
+        Err(_) => format!("https://{host}:{port}"),
     })
 }

@@ -1,6 +1,5 @@
 //! Injection into a stream of manifests.
 
-mod encoding;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -12,7 +11,7 @@ use super::{
     Account, Editor, Injector, Outcome, Reason, Stage,
     pod::{self, items, text},
 };
-use encoding::Encoding;
+use crate::encoding::Encoding;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {problem}")]
@@ -46,7 +45,10 @@ fn pod_pointer(group: &str, kind: &str) -> Option<&'static str> {
 /// Injects each workload of `input`. Documents that need no change are copied byte for byte.
 pub fn filter(injector: &Injector, input: &[u8]) -> Result<Filtered, ParseError> {
     let encoding = Encoding::of(input);
-    let source = encoding.decode(input)?;
+    let source = encoding.decode(input).map_err(|error| ParseError {
+        line: stream::line_after(&error.before),
+        problem: error.to_string(),
+    })?;
     let mut documents = stream::split(&source)?;
 
     let mut accounts = Vec::new();

@@ -1,9 +1,14 @@
 //! The text encodings that kubectl reads. Windows PowerShell writes UTF-16 with a byte order mark.
 
-use super::ParseError;
+#[derive(Debug, thiserror::Error)]
+#[error("the text is neither UTF-8, nor UTF-16 with a byte order mark")]
+pub struct Undecodable {
+    /// The text up to the fault.
+    pub before: String,
+}
 
 #[derive(Clone, Copy)]
-pub(super) enum Encoding {
+pub enum Encoding {
     Utf8,
     Utf16Le,
     Utf16Be,
@@ -19,10 +24,9 @@ impl Encoding {
     }
 
     /// A byte order mark stays in the text, and so comes back in `encode`.
-    pub fn decode(self, input: &[u8]) -> Result<String, ParseError> {
-        let invalid = |before: &str| ParseError {
-            line: super::stream::line_after(before),
-            problem: "the text is neither UTF-8, nor UTF-16 with a byte order mark".into(),
+    pub fn decode(self, input: &[u8]) -> Result<String, Undecodable> {
+        let invalid = |before: &str| Undecodable {
+            before: before.into(),
         };
         let unit = match self {
             Self::Utf16Le => u16::from_le_bytes,

@@ -1,0 +1,59 @@
+//! Reads the members of a map as Go does: missing, null and empty are all unset.
+//!
+//! serde's messages would quote the wrong value, which may be a secret. These name only its key.
+
+use anyhow::{Context, bail};
+use serde_json::Value;
+
+#[derive(Clone, Copy)]
+pub(super) struct Fields<'a>(pub &'a Value);
+
+impl<'a> Fields<'a> {
+    pub fn has(self, key: &str) -> bool {
+        !self.0[key].is_null()
+    }
+
+    pub fn keys(self) -> impl Iterator<Item = &'a String> {
+        self.0.as_object().into_iter().flat_map(|map| map.keys())
+    }
+
+    pub fn text(self, key: &str) -> anyhow::Result<Option<String>> {
+        match &self.0[key] {
+            Value::Null => Ok(None),
+            Value::String(text) => Ok((!text.is_empty()).then(|| text.clone())),
+            _ => bail!("`{key}` must be a string"),
+        }
+    }
+
+    pub fn flag(self, key: &str) -> anyhow::Result<bool> {
+        match self.0[key] {
+            Value::Null => Ok(false),
+            Value::Bool(flag) => Ok(flag),
+            _ => bail!("`{key}` must be true or false, without quotes"),
+        }
+    }
+
+    pub fn list(self, key: &str) -> anyhow::Result<&'a [Value]> {
+        match &self.0[key] {
+            Value::Null => Ok(&[]),
+            Value::Array(list) => Ok(list),
+            _ => bail!("`{key}` must be a list"),
+        }
+    }
+
+    pub fn texts(self, key: &str) -> anyhow::Result<Vec<String>> {
+        let text = |item: &Value| match item {
+            Value::Null => Some(String::new()),
+            item => item.as_str().map(String::from),
+        };
+        let texts: Option<_> = self.list(key)?.iter().map(text).collect();
+        texts.with_context(|| format!("`{key}` must be a list of strings"))
+    }
+
+    pub fn map(self, key: &str) -> anyhow::Result<Self> {
+        match &self.0[key] {
+            map @ (Value::Null | Value::Object(_)) => Ok(Self(map)),
+            _ => bail!("`{key}` must be a map"),
+        }
+    }
+}

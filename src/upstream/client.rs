@@ -1,0 +1,43 @@
+//! kube-client's `Client` on our connections, for the commands that make requests of their own.
+
+use std::sync::Arc;
+
+use http::{Request, Response, header::UPGRADE};
+use kube_client::{
+    Client,
+    client::{Body as KubeBody, retry::RetryPolicy},
+};
+use tower::retry::Retry;
+
+use super::{Head, Source, Upstream};
+use crate::body::{Body, BoxError, Payload, boxed, full};
+
+/// Runs the exec plugin, if there is one, so that no request's timeout covers a slow login.
+pub async fn client(source: Source) -> anyhow::Result<Client> {
+    let (upstream, selection) = Upstream::new(source, Arc::default()).await?;
+    let upstream = Arc::new(upstream);
+    let service = tower::service_fn(move |request| send(upstream.clone(), request));
+    Ok(Client::new(
+        Retry::new(RetryPolicy::server_retry(), service),
+        selection.namespace.unwrap_or_else(|| "default".into()),
+    ))
+}
+
+async fn send(
+    upstream: Arc<Upstream>,
+    request: Request<KubeBody>,
+) -> Result<Response<Body>, BoxError> {
+    let (parts, body) = request.into_parts();
+    let body = body.collect_bytes().await?;
+    let head = Head {
+        method: parts.method,
+        path: parts.uri.into_parts().path_and_query.ok_or("no path")?,
+        headers: parts.headers,
+        trusted: true,
+        is_stream: false,
+    };
+    Ok(match head.headers.contains_key(UPGRADE) {
+        true => upstream.upgrade(&head, full(body)).await?.map(boxed),
+        false => upstream.send(&head, Payload::Whole(body)).await?,
+    })
+}
