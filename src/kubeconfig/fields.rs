@@ -25,10 +25,12 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// kubectl refuses a boolean in quotes. A quoted `false` can do no harm, so it passes.
     pub fn flag(self, key: &str) -> anyhow::Result<bool> {
-        match self.0[key] {
+        match &self.0[key] {
             Value::Null => Ok(false),
-            Value::Bool(flag) => Ok(flag),
+            Value::Bool(flag) => Ok(*flag),
+            Value::String(text) if text == "false" => Ok(false),
             _ => bail!("`{key}` must be true or false, without quotes"),
         }
     }

@@ -96,6 +96,7 @@ func TestTheWaysInWhichAFileIsSaved(t *testing.T) {
 		"a date as a name":               works(alice, edit("name: x", "name: 2024-01-02", "context: x", "context: '2024-01-02'")),
 		"an ARN as a name":               works(alice, edit("name: x", "name: arn:aws:eks:1:cluster/a@b", "context: x", "context: arn:aws:eks:1:cluster/a@b")),
 		"a boolean of YAML 1.1":          works(alice, server("server: $SERVER, insecure-skip-tls-verify: yes")),
+		"false within quotes":            tolerated(alice, edit("server:", "insecure-skip-tls-verify: 'false'\n    server:")),
 		"a list that is written as maps": fails("`users` must be a list", edit("- name: u\n", "  name: u\n")),
 
 		"base64 in a block":         works(alice, edit(" $CA", " |"+wrappedCA())),
