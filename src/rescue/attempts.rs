@@ -25,6 +25,7 @@ use super::{
 use crate::{
     body::{Payload, SMALL},
     decision::Form,
+    memory::MIB,
     merge::{Cause, Strategy},
     upstream::Failure,
     wire::object::Meta,
@@ -35,6 +36,8 @@ const MAX_ATTEMPTS: u32 = 5;
 /// For the reads, and for starting attempts. A retry that has left gets as long as the caller waits,
 /// as the caller's own request would have.
 const DEADLINE: Duration = Duration::from_secs(2);
+/// The API server itself can take a second to read a megabyte of small values.
+const DEADLINE_PER_MIB: Duration = Duration::from_secs(4);
 
 /// Rescues and explanations under way at once, in the whole process. It bounds both memory and the
 /// load on the server.
@@ -149,7 +152,7 @@ impl Rescuer {
         let rescuer = self.clone();
         tokio::spawn(async move {
             let reads = rescuer.reads(&conflict);
-            let judged = within(Instant::now() + DEADLINE, async {
+            let judged = within(deadline(&conflict), async {
                 let gathered = Gathered::read(&reads, &conflict, &mut None).await?;
                 let own_writes =
                     OwnWrites::new(&conflict, history, &gathered.theirs, rescuer.start);
@@ -170,7 +173,7 @@ impl Rescuer {
     ) -> Result<Outcome, Declined> {
         let _permit = UNDER_WAY.try_acquire().map_err(|_| Reason::Overloaded)?;
         let _turn = wait_for_turn(conflict.lock.body.len()).await?;
-        let (reads, deadline) = (self.reads(conflict), Instant::now() + DEADLINE);
+        let (reads, deadline) = (self.reads(conflict), deadline(conflict));
         let mut gathered = within(
             deadline,
             Gathered::read(&reads, conflict, &mut learned.latest),
@@ -264,10 +267,15 @@ impl Rescuer {
     }
 }
 
+fn deadline(conflict: &Conflict) -> Instant {
+    let mebibytes = conflict.lock.body.len() as f64 / MIB as f64;
+    Instant::now() + DEADLINE + DEADLINE_PER_MIB.mul_f64(mebibytes)
+}
+
 /// A rescue holds about seven copies of its object. Large ones take turns, or together they would
 /// spend the memory budget half-way and none would finish.
 async fn wait_for_turn(size: usize) -> Result<Option<SemaphorePermit<'static>>, Reason> {
-    const BYTES_AT_ONCE: usize = 2 << 20;
+    const BYTES_AT_ONCE: usize = 2 * MIB;
     const PATIENCE: Duration = Duration::from_secs(10);
     static TURNS: Semaphore = Semaphore::const_new(BYTES_AT_ONCE);
     if size <= SMALL {

@@ -66,6 +66,8 @@ impl Server {
                     // Otherwise anyone could keep a probe out by doing nothing.
                     if recent.count() >= max_connections {
                         recent.drop_oldest();
+                        // A backlog of connections must not push out one that has not had its turn yet.
+                        tokio::task::yield_now().await;
                     }
                     last_id += 1;
                     let (place, handler) = (recent.add(last_id), handler.clone());
@@ -77,8 +79,6 @@ impl Server {
                     let served =
                         connection::serve(tcp, tls.clone(), idle_timeout, stop.clone(), handler);
                     connections.spawn(dropped.run_until_cancelled_owned(served));
-                    // A backlog of connections must not push out one that has not had its turn yet.
-                    tokio::task::yield_now().await;
                 }
                 Err(error) => {
                     warn(&error.to_string());

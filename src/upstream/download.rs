@@ -277,13 +277,18 @@ mod tests {
                 body.unwrap().send_data(data, true).unwrap();
             }
         });
-        let (mut sender, connection) = h2::client::handshake(client).await.unwrap();
+        let handshake = h2::client::Builder::new()
+            .initial_connection_window_size(1 << 20)
+            .handshake::<_, Bytes>(client);
+        let (mut sender, connection) = handshake.await.unwrap();
         tokio::spawn(connection);
         let mut download = async || {
             let request = http::Request::get("https://localhost/").body(()).unwrap();
             let response = sender.send_request(request, true).unwrap().0.await.unwrap();
             let download = Download::new(response.into_body(), ());
+            let asked = Instant::now();
             while download.0.lock().end.is_none() {
+                assert!(asked.elapsed().as_secs() < 30, "the body did not arrive");
                 tokio::task::yield_now().await;
             }
             download

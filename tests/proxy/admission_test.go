@@ -84,9 +84,11 @@ func TestARetryThatWasSentGetsAsLongAsTheCallerWaits(t *testing.T) {
 		return nil
 	})
 	caller := asController(start(t).client)
-	caller.put(o.status, o.staleWrite()).rescued()
-	caller.speaking(jsonType).put(o.status, o.contestedWrite().withCondition("More")).rescued()
-	contains(t, o.read().conditions(), "Ours", "Theirs", "More")
+	caller.speaking(jsonType).put(o.status, o.contestedWrite()).rescued()
+	o.created = o.read()
+	o.addCondition("Again")
+	caller.put(o.status, o.created.withCondition("Protobuf")).rescued()
+	equal(t, "conditions", o.read().conditions(), "Theirs,Ours,Again,Protobuf")
 }
 
 func TestAProtobufConflictTakesADryRunOnlyIfBothSidesChangedTheSamePart(t *testing.T) {
@@ -102,14 +104,14 @@ func TestAProtobufConflictTakesADryRunOnlyIfBothSidesChangedTheSamePart(t *testi
 	const ourStatus, ourSpec = `status: {replicas: 7}`, `spec: {minReadySeconds: 7}`
 	label := func(o object) { o.edit(`metadata: {labels: {theirs: "yes"}}`) }
 	spec := func(o object) { o.edit(`spec: {replicas: 2}`) }
-	status := func(o object) { o.addCondition("Theirs") }
+	status := func(o object) { o.editStatus(`conditions: [{type: Theirs, status: "True"}]`) }
 	each(t, map[string]conflict{
 		"a status over a label":    {"safe", label, ourStatus, "rescued", `{metadata: {labels: {theirs: "yes"}}, status: {replicas: 7}}`, 0, 1},
 		"a status over a spec":     {"safe", spec, ourStatus, "rescued", `{spec: {replicas: 2}, status: {replicas: 7}}`, 0, 1},
 		"a spec over a label":      {"safe", label, ourSpec, "rescued", `{metadata: {labels: {theirs: "yes"}}, spec: {minReadySeconds: 7}}`, 0, 1},
-		"a spec over a status":     {"safe", status, ourSpec, "rescued", `{spec: {minReadySeconds: 7}, status: {conditions: [{type: Theirs}]}}`, 0, 1},
+		"a spec over a status":     {"safe", status, ourSpec, "rescued", `{spec: {minReadySeconds: 7}, status: {conditions: [{type: Theirs, status: "True"}]}}`, 0, 1},
 		"a label over a spec":      {"safe", spec, `metadata: {labels: {ours: "yes"}}`, "rescued", `{metadata: {labels: {ours: "yes"}}, spec: {replicas: 2}}`, 0, 1},
-		"a status over a status":   {"safe", status, ourStatus, "rescued", `status: {replicas: 7, conditions: [{type: Theirs}]}`, 1, 1},
+		"a status over a status":   {"safe", status, ourStatus, "rescued", `status: {replicas: 7, conditions: [{type: Theirs, status: "True"}]}`, 1, 1},
 		"a spec over a spec":       {"disjoint", spec, ourSpec, "rescued", `spec: {minReadySeconds: 7, replicas: 2}`, 1, 1},
 		"the same under strict":    {"strict", status, ourStatus, "returned; reason=status_changed", `status: {replicas: null}`, 0, 0},
 		"a status under observe":   {"observe", status, ourStatus, "returned; reason=observe", `status: {replicas: null}`, 0, 0},

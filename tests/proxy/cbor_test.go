@@ -2,9 +2,11 @@ package proxy
 
 import (
 	"bytes"
+	"encoding/json"
 	"net/http"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
 
 	"restatus.dev/tests/rig"
@@ -21,7 +23,9 @@ func TestCBORIsRelayedAndItsConflictsAreCounted(t *testing.T) {
 	s, o := startBefore(t, own.Admin()), connect(t, own.Admin()).create("default", deployments)
 	caller, server := s.speaking(cborType), o.rival.speaking(cborType)
 	put := func(c client, body doc) reply {
-		return c.send(http.MethodPut, o.status, try(direct.Marshal(plain(body)))(t))
+		var typed appsv1.Deployment
+		must(t, json.Unmarshal(body.json(), &typed))
+		return c.send(http.MethodPut, o.status, try(direct.Marshal(&typed))(t))
 	}
 
 	stale := o.staleWrite()
