@@ -1,7 +1,7 @@
 //! Opens one connection to the API server: TCP, through a proxy if there is one, then TLS.
 
 use std::{
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{IpAddr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
@@ -24,7 +24,7 @@ use tokio_rustls::TlsConnector;
 use tower::ServiceExt;
 
 use super::{
-    selection::Selection,
+    selection::{Selection, ip_address},
     tls::{self, Trust},
 };
 
@@ -58,11 +58,7 @@ impl Endpoint {
             .unwrap_or(if scheme == "https" { 443 } else { 80 });
         let bracketed = server.host().unwrap_or_default();
         let host = bracketed.trim_matches(['[', ']']);
-        let ip = if host == "localhost" {
-            Some(Ipv4Addr::LOCALHOST.into())
-        } else {
-            host.parse::<IpAddr>().ok()
-        };
+        let ip = ip_address(server);
         let name = cluster.tls_server_name.as_deref().unwrap_or(host);
 
         let is_loopback = ip.is_some_and(|ip| ip.is_loopback());

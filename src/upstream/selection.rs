@@ -1,6 +1,9 @@
 //! Picks one context out of a kubeconfig.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    net::{IpAddr, Ipv4Addr},
+};
 
 use anyhow::{Context, bail, ensure};
 use http::Uri;
@@ -49,7 +52,11 @@ pub fn select(kubeconfig: Kubeconfig, wanted: Option<&str>) -> anyhow::Result<Se
     })?;
     let user = kubeconfig.user(&context.user)?;
     let server = server_url(&cluster.server, default_scheme(&cluster, user.as_ref()))?;
+    let stays_here =
+        cluster.proxy_url.is_none() && ip_address(&server).is_some_and(|ip| ip.is_loopback());
     let user = match user {
+        // Unlike kubectl, restatus 0.1 logs in to a plain HTTP server, which is harmless on this machine.
+        Some(user) if stays_here => user,
         // client-go sends no credentials in the clear, and so needs none for `kubectl proxy`.
         user if server.scheme_str() == Some("http") => User {
             impersonation: user.and_then(|user| user.impersonation),
@@ -70,6 +77,14 @@ pub fn select(kubeconfig: Kubeconfig, wanted: Option<&str>) -> anyhow::Result<Se
         user,
         kubeconfig,
     })
+}
+
+/// The server's address, if that is known without a lookup.
+pub(super) fn ip_address(server: &Uri) -> Option<IpAddr> {
+    match server.host()?.trim_matches(['[', ']']) {
+        "localhost" => Some(Ipv4Addr::LOCALHOST.into()),
+        host => host.parse().ok(),
+    }
 }
 
 /// To kubectl a server without a scheme is plain HTTP. That cannot be meant if there is anything

@@ -64,11 +64,11 @@ func tunnel(w http.ResponseWriter, _ *http.Request) {
 
 func TestServerAddresses(t *testing.T) {
 	// Like `kubectl proxy`, it is Bob for whoever brings no token.
-	inTheClear := func(scheme string, pairs ...string) setup {
+	inTheClear := func(host string, pairs ...string) setup {
 		return func(s *scene) {
 			config := cluster.Anonymous()
 			config.BearerToken = bobToken
-			url := scheme + strings.TrimPrefix(s.serve(relay(config), nil), "http://")
+			url := host + strings.TrimPrefix(s.serve(relay(config), nil), "http://127.0.0.1")
 			edit(append(pairs, "    certificate-authority-data: $CA\n", "", "$SERVER", url)...)(s)
 		}
 	}
@@ -80,12 +80,14 @@ func TestServerAddresses(t *testing.T) {
 		}
 	}
 	compare(t, map[string]example{
-		"a last slash":                       works(alice, edit("$SERVER", "$SERVER/")),
-		"a scheme in capitals":               works(alice, edit("$SERVER", "HTTPS://$ADDR")),
-		"no scheme, and a CA":                tolerated(alice, edit("$SERVER", "$ADDR")),
-		"plain HTTP gets no token":           works(bob, inTheClear("http://")).inEveryCommand(),
-		"plain HTTP needs no user":           works(bob, inTheClear("http://", "user: u", "user: gone")),
-		"plain HTTP without a scheme":        works(bob, inTheClear("", "    user: u\n", "")),
+		"a last slash":         works(alice, edit("$SERVER", "$SERVER/")),
+		"a scheme in capitals": works(alice, edit("$SERVER", "HTTPS://$ADDR")),
+		"no scheme, and a CA":  tolerated(alice, edit("$SERVER", "$ADDR")),
+		// This address reaches the loopback listener too, but restatus does not take it for one.
+		"plain HTTP gets no token":           works(bob, inTheClear("http://0.0.0.0")).inEveryCommand(),
+		"plain HTTP on loopback gets it":     {setup: inTheClear("http://127.0.0.1"), kubectl: bob, restatus: alice},
+		"plain HTTP needs no user":           works(bob, inTheClear("http://127.0.0.1", "user: u", "user: gone")),
+		"plain HTTP without a scheme":        works(bob, inTheClear("127.0.0.1", "    user: u\n", "")),
 		"an HTTPS proxy under the same CA":   works(alice, throughProxy(clientCA())).inEveryCommand(),
 		"an HTTPS proxy under an unknown CA": fails("not signed by a trusted", throughProxy(issue(nil, authority))),
 	})

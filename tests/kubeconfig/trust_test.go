@@ -154,7 +154,8 @@ func TestWhereTrustComesFrom(t *testing.T) {
 		"not in the system":              fails(unknownAuthority, server("server: $SERVER").and(system(self.pem()))),
 		"a CA replaces the system's":     fails(unknownAuthority, bundle(self.pem()).and(system(ca))),
 		"no verification":                works(alice, front(showing(odd.version1(odd)), "insecure-skip-tls-verify: true")).inEveryCommand(),
-		"no verification, beside a CA":   fails("remove one", server("server: $SERVER, certificate-authority-data: $CA, insecure-skip-tls-verify: true")),
+		"no verification, beside a CA":   tolerated(alice, server("server: $SERVER, certificate-authority-data: $CA, insecure-skip-tls-verify: true")),
+		"no verification, a wrong CA":    fails("not signed by a trusted", front(showing(issue(issue(nil, authority), loopback)), "certificate-authority-data: $CA, insecure-skip-tls-verify: true")),
 		"no verification, within quotes": fails("without quotes", server("server: $SERVER, insecure-skip-tls-verify: 'true'")),
 	})
 }

@@ -16,7 +16,8 @@ use crate::{kubeconfig::Cluster, serve::crypto_provider};
 pub struct Trust(Arc<dyn ServerCertVerifier>);
 
 impl Trust {
-    /// For the API server: the cluster's CAs, or else the system's.
+    /// For the API server: the cluster's CAs, or else the system's. Go refuses a CA together with
+    /// `insecure-skip-tls-verify`. restatus 0.1 accepts that pair, so the safer of the two counts.
     pub fn server(cluster: &Cluster) -> anyhow::Result<Self> {
         match roots(cluster)? {
             Some(roots) => Ok(Self::new(Some(roots))),
@@ -62,10 +63,6 @@ fn roots(cluster: &Cluster) -> anyhow::Result<Option<Vec<CertificateDer<'static>
     let Some(ca) = &cluster.certificate_authority else {
         return Ok(None);
     };
-    ensure!(
-        !cluster.insecure_skip_tls_verify,
-        "its cluster has both a certificate-authority and insecure-skip-tls-verify; remove one"
-    );
     let mut roots = pem::certificates(&ca.content);
     roots.retain(|root| rules::parse(root).is_ok());
     let name = (ca.file.as_ref()).map_or("certificate-authority-data".into(), |it| {
