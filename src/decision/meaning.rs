@@ -5,24 +5,39 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use crate::{hash::hash, merge::fingerprint};
+use crate::{
+    hash::hash,
+    merge::{fingerprint, instant},
+};
 
-/// A hash that is equal for values that the merge takes for the same. None if the text is nested too deeply.
-pub fn meaning(text: &str) -> Option<u64> {
-    serde_json::from_str(text).ok().map(|Meaning(hash)| hash)
+/// It is equal for values that the merge takes for the same.
+#[derive(Default, PartialEq)]
+pub struct Meaning {
+    pub hash: u64,
+    /// Bytes that every spelling of the value has, so it is never more than the text's length.
+    pub size: usize,
 }
 
-struct Meaning(u64);
+/// None if the text is nested too deeply.
+pub fn meaning(text: &str) -> Option<Meaning> {
+    serde_json::from_str(text).ok()
+}
 
 impl<'de> Deserialize<'de> for Meaning {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(Meaning(0))
+        from.deserialize_any(Self::default())
     }
 }
 
 impl Meaning {
     fn of<E>(leaf: impl Into<Value>) -> Result<Self, E> {
-        Ok(Self(fingerprint(&leaf.into())))
+        let leaf = leaf.into();
+        // A timestamp, like a number, can be spelled in several lengths.
+        let text = leaf.as_str().filter(|text| instant(text).is_none());
+        Ok(Self {
+            hash: fingerprint(&leaf),
+            size: 1 + text.map_or(0, str::len),
+        })
     }
 }
 
@@ -58,20 +73,22 @@ impl<'de> Visitor<'de> for Meaning {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        let mut so_far = hash("list");
-        while let Some(Self(item)) = items.next_element()? {
-            so_far = hash((so_far, item));
+        let (mut so_far, mut size) = (hash("list"), "[".len());
+        while let Some(item) = items.next_element::<Self>()? {
+            so_far = hash((so_far, item.hash));
+            size += item.size + ",".len();
         }
-        Ok(Self(so_far))
+        Ok(Self { hash: so_far, size })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self, A::Error> {
-        let (mut sum, null) = (hash("map"), fingerprint(&Value::Null));
-        while let Some((name, Self(value))) = members.next_entry::<String, _>()? {
-            if value != null {
-                sum = sum.wrapping_add(hash((name, value)));
+        let (mut sum, mut size, null) = (hash("map"), "{".len(), fingerprint(&Value::Null));
+        while let Some((name, value)) = members.next_entry::<String, Self>()? {
+            if value.hash != null {
+                size += name.len() + value.size + r#""":,"#.len();
+                sum = sum.wrapping_add(hash((name, value.hash)));
             }
         }
-        Ok(Self(sum))
+        Ok(Self { hash: sum, size })
     }
 }

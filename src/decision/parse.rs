@@ -242,7 +242,7 @@ fn unchanged<const N: usize>(texts: [Option<&str>; N]) -> Option<&str> {
     let first = (*texts.first()?)?;
     let means_the_same = |text: &str| {
         text.len().max(first.len()) < LARGE
-            && meaning(text).is_some_and(|hash| meaning(first) == Some(hash))
+            && meaning(text).is_some_and(|it| meaning(first) == Some(it))
     };
     (texts.iter())
         .all(|text| text.is_some_and(|text| text == first || means_the_same(text)))

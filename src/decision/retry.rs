@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     merge::{
-        Cause, Changes, Comparison, Objection, Strategy, last_written, patch, same_content,
-        same_status,
+        Cause, Changes, Comparison, Endpoint, Objection, Strategy, last_written, patch,
+        same_content, same_spec, same_status,
     },
     wire::json::{Members, splice},
 };
@@ -57,9 +57,15 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
     let parsed = versions.parse()?;
     let case = versions.case(&parsed);
     let (comparison, objects) = (Comparison::new(case), case.objects);
+    // How a placeholder merges with theirs' change to the same part says nothing of the real body.
+    let is_known = !versions.ours_is_opaque
+        || match versions.endpoint {
+            Endpoint::Status => same_status(objects.base, objects.theirs),
+            Endpoint::Object => same_spec(objects.base, objects.theirs),
+        };
     let explanation = Explanation {
         cause: comparison.cause(),
-        needs: comparison.needs(),
+        needs: comparison.needs().filter(|_| is_known),
         changes: Changes::of(&case),
     };
 

@@ -61,7 +61,9 @@ impl<'a> StandIns<'a> {
                 let list = first_value(from)?;
                 rest = &from[list.len()..];
                 let is_kept = list.len() < LARGE || is_read_by_name(name);
-                let id = if is_kept { None } else { Some(meaning(list)?) };
+                let meaning = if is_kept { None } else { Some(meaning(list)?) };
+                // By its length, one spelling of a list could be folded and another not, and they would differ.
+                let id = meaning.filter(|it| it.size >= LARGE).map(|it| it.hash);
                 self.push(&mut folded, list, id);
             }
         }

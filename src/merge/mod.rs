@@ -21,7 +21,7 @@ mod state;
 mod status;
 mod verdict;
 
-pub use compare::{entries, fingerprint, same};
+pub use compare::{entries, fingerprint, instant, same};
 pub use comparison::{Case, Comparison};
 pub use diff::Changes;
 pub use echo::echo;

@@ -114,10 +114,6 @@ pub async fn judge(
         draft,
         skipped_own_write,
     };
-    // A placeholder collides with whatever theirs changed beside it, which says nothing of the real one.
-    if versions.ours_is_opaque && explanation.needs == Some(Strategy::Overwrite) {
-        explanation.needs = None;
-    }
     let plan = async {
         let retry = verdict?;
         let answer = retry.answer.map_or(Answer::Servers, drafted);

@@ -77,13 +77,10 @@ impl Ours {
         let (object, body) = (object.clone(), body.clone());
         let json = worker::run(object.len() + body.len(), move || {
             let object = json::members(&object)?;
-            let placeholder = opaque.map(|endpoint| {
-                let mut names = object.keys().map(String::as_str);
-                let name = match endpoint {
-                    Endpoint::Status => "status",
-                    Endpoint::Object => names.find(|name| is_spec(name)).unwrap_or("spec"),
-                };
-                (name, Value::from("changed"))
+            let placeholder = opaque.map(|endpoint| match endpoint {
+                Endpoint::Status => ("status", Value::from("changed")),
+                // It stands for the whole spec, even of a kind that spreads that over several members.
+                Endpoint::Object => ("spec", Value::from("changed")),
             });
             let metadata = ("metadata", protobuf::writable_metadata(&body)?);
             json::splice(&object, placeholder.into_iter().chain([metadata]))

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::{Request, Response, header::UPGRADE};
+use http_body_util::BodyExt;
 use kube_client::{
     Client,
     client::{Body as KubeBody, retry::RetryPolicy},
@@ -37,6 +39,11 @@ async fn send(
     };
     Ok(match head.headers.contains_key(UPGRADE) {
         true => upstream.upgrade(&head, full(body)).await?.map(boxed),
-        false => upstream.send(&head, Payload::Whole(body)).await?,
+        false => (upstream.send(&head, Payload::Whole(body)).await?).map(copied),
     })
+}
+
+/// kube-client keeps every frame until the body ends, and the server sends more only as ours are dropped.
+fn copied(body: Body) -> Body {
+    boxed(body.map_frame(|frame| frame.map_data(|data| Bytes::copy_from_slice(&data))))
 }

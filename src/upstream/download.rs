@@ -10,7 +10,7 @@ use std::{
     pin::Pin,
     sync::{Arc, LazyLock},
     task::{Context, Poll, Waker, ready},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -32,8 +32,11 @@ const BLOCK: usize = 16 * KIB;
 /// What an open stream holds while it has no data.
 const OPEN_STREAM: usize = 4 * KIB;
 
-/// The responses that have ever had more than a block waiting, by their address.
-static BACKLOGGED: LazyLock<Mutex<HashMap<usize, Shared>>> = LazyLock::new(Mutex::default);
+/// A reader that takes nothing for this long has stalled, however little is waiting.
+const STALL: Duration = Duration::from_secs(1);
+
+/// Every response under way, by its address.
+static DOWNLOADS: LazyLock<Mutex<HashMap<usize, Shared>>> = LazyLock::new(Mutex::default);
 
 type Shared = Arc<Mutex<Unread>>;
 
@@ -51,7 +54,6 @@ struct Unread {
     /// These two keep the stream open.
     window: Option<FlowControl>,
     copier: Option<AbortOnDropHandle<()>>,
-    is_listed: bool,
 }
 
 /// A block that is on its way to the caller.
@@ -64,16 +66,8 @@ struct Block {
 impl Download {
     /// `held` is dropped when the stream ends.
     pub fn new(mut stream: RecvStream, held: impl Send + 'static) -> Self {
-        let unread = Arc::new(Mutex::new(Unread {
-            blocks: VecDeque::new(),
-            on_their_way: 0,
-            waiting_since: Instant::now(),
-            end: None,
-            reader: None,
-            window: Some(stream.flow_control().clone()),
-            copier: None,
-            is_listed: false,
-        }));
+        let unread = Arc::new(Mutex::new(Unread::new(Some(stream.flow_control().clone()))));
+        DOWNLOADS.lock().insert(address(&unread), unread.clone());
         // Most answers have arrived whole, and need no task.
         if copy(
             &mut stream,
@@ -107,12 +101,7 @@ fn copy(stream: &mut RecvStream, shared: &Shared, cx: &mut Context) -> Poll<()> 
                     return Poll::Ready(());
                 }
                 unread.add(&chunk);
-                let is_new =
-                    unread.blocks.len() > 1 && !std::mem::replace(&mut unread.is_listed, true);
                 drop(unread);
-                if is_new {
-                    BACKLOGGED.lock().insert(address(shared), shared.clone());
-                }
                 while UNREAD.is_overdrawn() && end_the_longest_stalled() {}
             }
             Some(Err(error)) => break Err(error),
@@ -131,10 +120,10 @@ fn copy(stream: &mut RecvStream, shared: &Shared, cx: &mut Context) -> Poll<()> 
 /// False if no response has a backlog to give up.
 fn end_the_longest_stalled() -> bool {
     static LOG: RateLimit = RateLimit::new();
-    let backlogged = BACKLOGGED.lock();
-    let stalled = backlogged.values().filter_map(|shared| {
+    let (downloads, now) = (DOWNLOADS.lock(), Instant::now());
+    let stalled = downloads.values().filter_map(|shared| {
         let unread = shared.lock();
-        (!unread.blocks.is_empty()).then_some((unread.waiting_since, shared))
+        (unread.has_backlog(now)).then_some((unread.waiting_since, shared))
     });
     let Some((since, shared)) = stalled.min_by_key(|(since, _)| *since) else {
         return false;
@@ -145,7 +134,7 @@ fn end_the_longest_stalled() -> bool {
         "the controller did not read this response, and restatus has no memory left for it".into(),
     ));
     unread.wake();
-    if let Some(suppressed) = LOG.admit(Instant::now()) {
+    if let Some(suppressed) = LOG.admit(now) {
         let unread_for_ms = since.elapsed().as_millis() as u64;
         tracing::warn!(
             unread_for_ms,
@@ -161,6 +150,18 @@ fn address(shared: &Shared) -> usize {
 }
 
 impl Unread {
+    fn new(window: Option<FlowControl>) -> Self {
+        Self {
+            blocks: VecDeque::new(),
+            on_their_way: 0,
+            waiting_since: Instant::now(),
+            end: None,
+            reader: None,
+            window,
+            copier: None,
+        }
+    }
+
     fn add(&mut self, chunk: &[u8]) {
         if self.blocks.is_empty() && self.on_their_way == 0 {
             self.waiting_since = Instant::now();
@@ -176,6 +177,15 @@ impl Unread {
                 .push_back((chunk.into(), UNREAD.take(chunk.len()))),
         }
         self.wake();
+    }
+
+    /// One block that has only just arrived is none, so a Lease renewal is never given up.
+    fn has_backlog(&self, now: Instant) -> bool {
+        match self.blocks.len() {
+            0 => false,
+            1 => now.duration_since(self.waiting_since) >= STALL,
+            _ => true,
+        }
     }
 
     /// Frees the backlog, and resets the stream if it is still open.
@@ -227,13 +237,8 @@ impl Body for Download {
 
 impl Drop for Download {
     fn drop(&mut self) {
-        let mut unread = self.0.lock();
-        unread.close();
-        let is_listed = unread.is_listed;
-        drop(unread);
-        if is_listed {
-            BACKLOGGED.lock().remove(&address(&self.0));
-        }
+        self.0.lock().close();
+        DOWNLOADS.lock().remove(&address(&self.0));
     }
 }
 
@@ -266,6 +271,18 @@ mod tests {
 
     const SIZE: usize = 3 * BLOCK;
 
+    #[test]
+    fn a_single_block_is_a_backlog_only_once_it_has_waited() {
+        let mut unread = Unread::new(None);
+        let came = unread.waiting_since;
+        assert!(!unread.has_backlog(came + STALL));
+        unread.blocks.push_back((vec![0], TRAFFIC.take(1)));
+        assert_eq!(
+            [came, came + STALL].map(|now| unread.has_backlog(now)),
+            [false, true]
+        );
+    }
+
     #[tokio::test]
     async fn past_the_budget_the_longest_stalled_response_is_ended_and_the_next_goes_on() {
         let (client, server) = tokio::io::duplex(1 << 20);
@@ -295,11 +312,13 @@ mod tests {
         };
 
         let stalled = download().await;
-        let _nearly_all: Vec<_> = std::iter::from_fn(|| UNREAD.try_take(KIB, SIZE - KIB)).collect();
+        let nearly_all: Vec<_> = std::iter::from_fn(|| UNREAD.try_take(KIB, SIZE - KIB)).collect();
         let fresh = download().await;
+        // While memory is short, a reader that keeps its blocks, as `collect` does, gets only one.
+        drop(nearly_all);
         let error = stalled.collect().await.unwrap_err().to_string();
         assert!(error.contains("did not read"), "{error}");
         assert_eq!(fresh.collect().await.unwrap().to_bytes().len(), SIZE);
-        assert!(BACKLOGGED.lock().is_empty());
+        assert!(DOWNLOADS.lock().is_empty());
     }
 }

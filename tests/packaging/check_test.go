@@ -124,6 +124,8 @@ func TestCheck(t *testing.T) {
 		for i := range 260 {
 			address := map[bool]string{false: "127.0.0.1:174430", true: "server: https://127.0.0.1:17443/"}[i == 259]
 			config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("c%03d", i)}, Data: map[string]string{"a": address}}
+			// A page is then far more than one HTTP/2 window.
+			config.Data["ballast"] = strings.Repeat("x", 8<<10)
 			must(cluster().Client.CoreV1().ConfigMaps(ns).Create(t.Context(), config, metav1.CreateOptions{}))
 		}
 		kubectl(t, `

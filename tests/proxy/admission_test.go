@@ -165,3 +165,14 @@ func TestAnUnreadStatusIsReadOnceAnotherWriterChangesItsOwn(t *testing.T) {
 	equal(t, "conditions", o.read().conditions(), "Theirs,Ours")
 	equal(t, "retries and dry runs", []int{len(tap.requests(retry)), len(tap.requests(dryRun))}, []int{2, 1})
 }
+
+func TestAProtobufStatusIsRescuedAfterTheGracePeriodWasShortened(t *testing.T) {
+	t.Parallel()
+	o := createPod(t)
+	// Only a pod on a node is given time to end.
+	o.rival.post(o.path+"/binding", y(`{apiVersion: v1, kind: Binding, metadata: {name: %s}, target: {name: node}}`, o.name)).is(http.StatusCreated)
+	read := o.rival.send(http.MethodDelete, o.path+"?gracePeriodSeconds=3000", nil).ok()
+	o.rival.send(http.MethodDelete, o.path+"?gracePeriodSeconds=2000", nil).ok()
+	asController(start(t).client).put(o.status, read.with(`status: {message: ours}`)).rescued()
+	o.read().has(t, `{metadata: {deletionGracePeriodSeconds: 2000}, status: {message: ours}}`)
+}

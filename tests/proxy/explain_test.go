@@ -72,3 +72,14 @@ func TestTheReportSuggestsAScopeThatDoesRescueTheRest(t *testing.T) {
 	update.rescued()
 	patch.is(http.StatusConflict)
 }
+
+func TestAProtobufUpdateOfAKindWithoutASpecIsNotSaidToBeRescuable(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, configMaps, `{data: {a: old}, binaryData: {b: b2xk}}`)
+	for _, member := range []string{`data: {a: %s}`, `binaryData: {b: %s}`} {
+		read := o.read()
+		o.edit(member, "dGhlaXJz")
+		s.speaking(protobufType).put(o.path, read.with(member, "b3Vycw==")).returned("not_enabled")
+	}
+	s.counts(2, "restatus_update_conflicts_total", "cause=spec", "needs=none")
+}

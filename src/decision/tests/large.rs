@@ -49,6 +49,18 @@ fn a_long_list_that_is_only_spelled_differently_is_no_change() {
 }
 
 #[test]
+fn white_space_does_not_change_a_list_of_any_length() {
+    for length in (0..400).step_by(7) {
+        let list = vec![json!({"name": "pod"}); length];
+        let object = json!({"metadata": {}, "status": {"list": list}});
+        let mut request = Request::status(&[object.clone(), object.clone(), object.clone()]);
+        request.json[1] = serde_json::to_vec_pretty(&object).unwrap();
+        let changes = request.decide(Safe).explanation.changes;
+        assert_eq!(changes.ours, [""; 0], "{length} entries");
+    }
+}
+
+#[test]
 fn a_long_list_that_both_sides_changed_merges_by_its_keys() {
     let rescue = request([500, 1, 2].map(|changed| json!({"ports": ports(changed)})))
         .run(Disjoint)
@@ -121,10 +133,11 @@ fn managed_fields_of_any_size_do_not_prevent_a_rescue() {
 }
 
 #[test]
-fn what_lies_very_deep_counts_as_one_value() {
+fn what_lies_very_deep_in_a_spec_counts_as_one_value() {
     let run = |depth: usize, sides: [Value; 3]| {
         let nest = |bottom| (0..depth).fold(bottom, |inner, _| json!({"in": inner}));
-        request(sides.map(nest)).run(Disjoint).map(drop)
+        let objects = sides.map(|side| json!({"metadata": {}, "spec": nest(side)}));
+        Request::update(&objects).run(Disjoint).map(drop)
     };
     let both = [json!({}), json!({"a": 1}), json!({"b": 1})];
     assert_eq!(run(15, both.clone()), Ok(()));

@@ -149,7 +149,8 @@ proptest! {
             let objects = request.run(strategy).map(|rescue| {
                 parse(json!([rescue.stored, rescue.answer]).to_string().replace(ballast, "").as_bytes())
             });
-            (objects, changes.ours, changes.theirs)
+            // Text keeps a null member that parsing would drop, which means the same.
+            (objects.map(|objects| crate::merge::fingerprint(&objects)), changes.ours, changes.theirs)
         };
         assert_eq!(outcome(&"#".repeat(stand_ins::LARGE)), outcome("#"));
     }

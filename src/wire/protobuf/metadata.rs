@@ -12,6 +12,7 @@ pub const SELF_LINK: u64 = 4;
 const UID: u64 = 5;
 pub const RESOURCE_VERSION: u64 = 6;
 const GENERATION: u64 = 7;
+pub const DELETION_GRACE_PERIOD: u64 = 10;
 const LABELS: u64 = 11;
 const ANNOTATIONS: u64 = 12;
 const OWNER_REFERENCES: u64 = 13;

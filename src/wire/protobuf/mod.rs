@@ -54,6 +54,8 @@ pub fn as_retry(object: &[u8], metadata: &Value) -> Option<Vec<u8>> {
             .as_bytes(),
     );
     let own = replace(only(content, METADATA)?, metadata::MANAGED_FIELDS, &[])?;
+    // The server fills in its own, and would refuse one that it has shortened since.
+    let own = replace(&own, metadata::DELETION_GRACE_PERIOD, &[])?;
     let locked = replace(&own, metadata::RESOURCE_VERSION, &lock)?;
     let edited = encode_bytes(METADATA, &metadata::edited(&locked, metadata)?);
     with_content(object, &replace(content, METADATA, &edited)?)
