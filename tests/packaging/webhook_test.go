@@ -11,10 +11,12 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	reviewv1 "k8s.io/api/admission/v1"
@@ -149,18 +151,15 @@ func TestTheWebhook(t *testing.T) {
 
 		var held []*tls.Conn
 		config := r.trust()
-		for len(held) < 300 {
-			conn, err := tls.Dial("tcp", webhook.addr, config)
-			if err != nil {
-				break
-			}
+		for range 300 {
+			conn := must(tls.Dial("tcp", webhook.addr, config))
+			defer conn.Close()
 			held = append(held, conn)
 		}
-		if len(held) < 200 || len(held) > 256 {
-			t.Errorf("it took %d connections", len(held))
-		}
-		for _, conn := range held {
-			conn.Close()
+		// The 44 that are too many have pushed out the oldest, and the API server still gets in.
+		must(0, held[43].SetReadDeadline(time.Now().Add(time.Minute)))
+		if _, err := held[43].Read(make([]byte, 1)); errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Error("it holds more than 256 connections")
 		}
 		until(t, r.injects)
 	})

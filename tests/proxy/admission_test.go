@@ -86,9 +86,14 @@ func TestARetryThatWasSentGetsAsLongAsTheCallerWaits(t *testing.T) {
 	caller := asController(start(t).client)
 	caller.speaking(jsonType).put(o.status, o.contestedWrite()).rescued()
 	o.created = o.read()
-	o.addCondition("Again")
+	o.touch()
 	caller.put(o.status, o.created.withCondition("Protobuf")).rescued()
-	equal(t, "conditions", o.read().conditions(), "Theirs,Ours,Again,Protobuf")
+
+	// A dry run stores nothing, so it can be given up, and the caller's own retry then succeeds.
+	o.created = o.read()
+	o.addCondition("Again")
+	caller.put(o.status, o.created.withCondition("Late")).returned("exhausted")
+	equal(t, "conditions", o.read().conditions(), "Theirs,Ours,Protobuf,Again")
 }
 
 func TestAProtobufConflictTakesADryRunOnlyIfBothSidesChangedTheSamePart(t *testing.T) {

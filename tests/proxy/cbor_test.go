@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
 
 	"restatus.dev/tests/rig"
@@ -29,7 +30,11 @@ func TestCBORIsRelayedAndItsConflictsAreCounted(t *testing.T) {
 	}
 
 	stale := o.staleWrite()
-	equal(t, "the 409", put(caller, stale).returned("encoding").body, put(server, stale).body)
+	// The server writes a map's members in a new order each time.
+	var relayed, original metav1.Status
+	must(t, direct.Unmarshal(put(caller, stale).returned("encoding").body, &relayed))
+	must(t, direct.Unmarshal(put(server, stale).is(http.StatusConflict).body, &original))
+	equal(t, "the 409", relayed, original)
 	s.counts(1, "restatus_conflicts_total", "outcome=returned", "reason=encoding")
 
 	events := caller.stream(patient(t), o.collection+"?watch=true&"+o.following())
