@@ -55,7 +55,7 @@ func operator(ns cluster.Namespace, args ...string) *appsv1.Deployment {
 	}}
 }
 
-// churn plays the Policy workload, and returns how many errors the controller has had since it started.
+// churn plays the Policy workload, and returns how many errors the controller had meanwhile.
 func churn(ns cluster.Namespace, pod *corev1.Pod) float64 {
 	t := ns.T
 	t.Helper()
@@ -65,12 +65,16 @@ func churn(ns cluster.Namespace, pod *corev1.Pod) float64 {
 		}
 		return nil
 	})
+	failures := func() float64 {
+		return ns.Scrape(pod.Name, metricsPort).Sum("controller_runtime_reconcile_total", "controller=policy", "result=error")
+	}
+	before := failures()
 	outcome, err := workload.Policy.Churn(t.Context(), cluster.Client, ns.Name, objects)
 	cluster.Must(t, err)
 	if len(outcome.Wrong)+len(outcome.Lost) > 0 {
 		t.Errorf("wrong: %q; lost: %q", outcome.Wrong, outcome.Lost)
 	}
-	return ns.Scrape(pod.Name, metricsPort).Sum("controller_runtime_reconcile_total", "controller=policy", "result=error")
+	return failures() - before
 }
 
 func expectConflicts(ns cluster.Namespace, pod *corev1.Pod) {
