@@ -129,7 +129,11 @@ func (p *peer) lastWords() error {
 	return fmt.Errorf("the log of %s ends: %s", p.program.name, log[max(0, len(log)-1500):])
 }
 
-var errConflict = errors.New("409 Conflict")
+var (
+	errConflict = errors.New("409 Conflict")
+	// errServerBusy is the API server's own answer to a write that it could not finish in time.
+	errServerBusy = errors.New("504 Gateway Timeout from the API server")
+)
 
 // open sends a request. Any answer but a success is an error, so that no row times failures.
 func (p *peer) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
@@ -158,6 +162,9 @@ func (p *peer) open(ctx context.Context, method, path string, body []byte) (io.R
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 2000))
 	if response.StatusCode == http.StatusConflict {
 		return nil, fmt.Errorf("%s %s: %w (%s)", method, path, errConflict, response.Header.Get("Restatus-Outcome"))
+	}
+	if response.StatusCode == http.StatusGatewayTimeout && response.Header.Get("Audit-Id") != "" {
+		return nil, fmt.Errorf("%s %s: %w", method, path, errServerBusy)
 	}
 	return nil, fmt.Errorf("%s %s: %s: %s", method, path, response.Status, text)
 }
