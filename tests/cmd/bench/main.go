@@ -20,7 +20,8 @@ import (
 var allRows = slices.Concat(
 	[]*row{startRow, getRow, parallelRow, putRow, cacheWaitRow, rescueRow, roundTripsRow, watchRow},
 	churnRows, growthRows,
-	[]*row{largeWritesRow, listRow, smallValuesRow, stallRow, unreadRow, bigConflictsRow, slowListRow, everythingRow, soakRow, writtenRow},
+	// What a row stores slows the server for the later ones, so the heaviest come last.
+	[]*row{largeWritesRow, smallValuesRow, stallRow, unreadRow, listRow, everythingRow, bigConflictsRow, slowListRow, soakRow, writtenRow},
 )
 
 var (

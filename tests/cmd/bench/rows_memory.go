@@ -86,15 +86,15 @@ var bigConflictsRow = memoryRow("big-conflicts", "64 objects of 1.5 MB conflict 
 	figure{title: "rescued (the others get their 409)", value: noted("rescued")})
 
 func bigConflicts(ctx context.Context, b *bench, p *peer, s *sample) error {
-	all, err := b.largeOutdated(ctx)
+	all, err := b.largeOutdated(ctx, 64)
 	if err != nil {
 		return err
 	}
 	return writeAtOnce(ctx, p, s, all)
 }
 
-func (b *bench) largeOutdated(ctx context.Context) ([]*widget, error) {
-	all, err := b.newWidgets(ctx, amount(64), shape{parts: 1500, conditions: typical.conditions})
+func (b *bench) largeOutdated(ctx context.Context, count int) ([]*widget, error) {
+	all, err := b.newWidgets(ctx, amount(count), shape{parts: 1500, conditions: typical.conditions})
 	if err != nil {
 		return nil, err
 	}

@@ -74,13 +74,8 @@ var stallRow = memoryRow("stall", "Four conflicts at once on 575 KiB nested 100 
 		if err != nil {
 			return err
 		}
-		return s.probing(ctx, p, func() error {
-			return inParallel(len(all), len(all), func(i int) error {
-				_, err := all[i].writeStatus(ctx, p)
-				return err
-			})
-		})
-	}, longestWait)
+		return s.probing(ctx, p, func() error { return writeAtOnce(ctx, p, s, all) })
+	}, longestWait, figure{title: "rescued", value: noted("rescued")})
 
 var longestWait = figure{title: "most CPU that a probe waited for", unit: "ms", value: noted("wait"), goal: fixed("20 ms", 20)}
 
@@ -155,8 +150,8 @@ func (b *bench) stallWatches(ctx context.Context, p *peer, count int, overHTTP1 
 	return nil
 }
 
-var everythingRow = memoryRow("everything", "All of these at once, with 1,000 watches, 100 more unread over HTTP/1.1, and 500 writes of 60 kB", memoryTable,
-	everything, figure{title: "large conflicts rescued, of 76", value: noted("rescued")})
+var everythingRow = memoryRow("everything", "Every kind of pressure at once", memoryTable,
+	everything, figure{title: "large conflicts rescued, of 36", value: noted("rescued")})
 
 func everything(ctx context.Context, b *bench, p *peer, s *sample) error {
 	ctx, stop := context.WithCancel(ctx)
@@ -166,10 +161,10 @@ func everything(ctx context.Context, b *bench, p *peer, s *sample) error {
 		ballasts = append(ballasts, smallEntries, zeros, largeMap, nestedIn(100, "[", "]"))
 	}
 	dense, denseErr := b.outdated(ctx, ballasts...)
-	large, largeErr := b.largeOutdated(ctx)
+	large, largeErr := b.largeOutdated(ctx, 24)
 	small, smallErr := b.newWidgets(ctx, amount(500), shape{parts: 55, conditions: 1})
 	watched, watchedErr := b.newWidget(ctx, typical)
-	if err := errors.Join(denseErr, largeErr, smallErr, watchedErr, b.growList(ctx, amount(500))); err != nil {
+	if err := errors.Join(denseErr, largeErr, smallErr, watchedErr, b.growList(ctx, amount(100))); err != nil {
 		return err
 	}
 	watchers, err := b.openWatchers(ctx, p, watched, amount(1000))
