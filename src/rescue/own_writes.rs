@@ -20,6 +20,10 @@ use crate::{
     write::{History, Writes},
 };
 
+/// The API server's time limit for a request. A write that an earlier process sent can be stored
+/// for this long after our start.
+const LATE_WRITES: Duration = Duration::from_secs(60);
+
 /// The start of this process, before which the ledger knows nothing.
 #[derive(Clone, Copy)]
 pub struct Start {
@@ -34,7 +38,7 @@ pub struct OwnWrites<'a> {
     history: History,
     theirs: &'a Version,
     is_restart: bool,
-    /// No stamp in `managedFields` from before our start is later than this.
+    /// No stamp in `managedFields` of a write that was sent before our start is later than this.
     started: Timestamp,
 }
 
@@ -47,8 +51,13 @@ impl<'a> OwnWrites<'a> {
     ) -> Self {
         // By the API server's clock, which writes those stamps. Its `Date` drops the fraction of a second.
         let now = theirs.read_at.unwrap_or_else(Timestamp::now);
+        let late = if start.is_restart {
+            LATE_WRITES
+        } else {
+            Duration::ZERO
+        };
         let started = now
-            .saturating_add(Duration::from_secs(1))
+            .saturating_add(Duration::from_secs(1) + late)
             .and_then(|now| now.saturating_sub(start.at.elapsed()));
         Self {
             conflict,
@@ -86,6 +95,7 @@ impl<'a> OwnWrites<'a> {
             decision.manager_wrote.is_some() && decision.manager_wrote >= decision.base_written;
         self.guess() != OwnWrite::None
             || self.history.incomplete_until > since
+            || manager_may_have && self.may_be_late(decision.manager_wrote)
             || self.predates_start(since, decision.base_written)
                 && (self.is_restart || manager_may_have)
     }
@@ -156,7 +166,9 @@ impl<'a> OwnWrites<'a> {
             }
         }
         let is_forgotten = version <= self.history.incomplete_until;
-        let may_be_missing = is_forgotten || self.predates_start(version, step.time);
+        let may_be_missing = is_forgotten
+            || self.predates_start(version, step.time)
+            || step.writers.contains(manager) && self.may_be_late(step.time);
         // Other programs may have the same name, so the name alone never makes it certain. And a
         // write that only removed fields leaves no name at all.
         let may_be_own =
@@ -180,6 +192,11 @@ impl<'a> OwnWrites<'a> {
     fn predates_start(&self, version: u64, written: Option<Timestamp>) -> bool {
         self.history.first.is_none_or(|first| version < first)
             && written.is_none_or(|written| written <= self.started)
+    }
+
+    /// An unlocked write from before a restart can even be stored after one that this process sent.
+    fn may_be_late(&self, written: Option<Timestamp>) -> bool {
+        self.is_restart && written.is_some_and(|written| written <= self.started)
     }
 
     fn in_scope(&self) -> Writes {

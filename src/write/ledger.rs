@@ -29,7 +29,7 @@ pub struct History {
     recent: [Answered; MAX_RECENT],
     /// Up to this version it may have made writes that `recent` lacks.
     pub incomplete_until: u64,
-    /// The first version that this process saw it write. Every later one was made after our start.
+    /// The first version that this process saw it write. Every later one was stored after our start.
     pub first: Option<u64>,
 }
 
