@@ -1,89 +1,94 @@
 //! Holds the answer to a write until the caller's own watches have shown it, so that the caller's
 //! next read from its cache is not stale.
 
+mod allowance;
 mod margin;
+mod pace;
 mod progress;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::wire::{
     object::{Encoding, Meta},
-    path::{Query, Resource, Target},
-    selector::Selector,
+    path::Resource,
     watch::Scanner,
 };
-pub use margin::After;
-use margin::Margin;
-use progress::Progress;
+use pace::{Last, Outcome, Pace};
+pub use watch::Watch;
 
 /// For all watches together. Past it the answer goes out anyway.
 const TIMEOUT: Duration = Duration::from_millis(100);
+/// A controller that writes within this time of an event had little else in its queue.
+const RECENT: Duration = Duration::from_millis(250);
+/// What is known of an object is of use for a second at most.
+const MAX_OBJECTS: usize = 1024;
+/// tokio rounds a deadline up to a whole millisecond, and then the time that is left until it.
+const TIMER_LATENESS: Duration = Duration::from_millis(1);
 
-/// The open watches whose coverage is known.
-#[derive(Default)]
-pub struct CacheWait(Mutex<HashMap<Resource, Vec<Arc<Watch>>>>);
-
-pub struct Watch {
-    resource: Resource,
-    /// Empty for all namespaces.
-    namespace: String,
-    labels: Selector,
-    fields: Selector,
-    progress: Progress,
-    margin: Mutex<Margin>,
+/// The open watches of one port, and what the writes under them have shown.
+pub struct CacheWait {
+    resources: Mutex<HashMap<Resource, Watched>>,
+    objects: Mutex<LruCache<u64, Last>>,
 }
 
-impl Watch {
-    /// None unless it can be known which objects this request covers.
-    pub fn of(target: &Target, query: Query) -> Option<Self> {
-        if !applies_to(&target.resource)
-            || !target.name.is_empty()
-            || query.get("shardSelector").is_some()
-        {
-            return None;
+struct Watched {
+    watches: Vec<Arc<Watch>>,
+    pace: Arc<Mutex<Pace>>,
+}
+
+/// An answer that is about to go out.
+pub struct Answer<'a> {
+    /// The same for each write of one object by one caller.
+    pub writer: u64,
+    /// When the write reached us.
+    pub arrived: Instant,
+    /// The resourceVersion that the write named, if it did.
+    pub made_from: Option<u64>,
+    /// The version that the caller should find in its cache next.
+    pub shows: &'a Meta,
+    pub after: After,
+}
+
+/// What an answer follows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum After {
+    Write,
+    StatusWrite,
+    /// Whether it was rescued or not, the edit that it met has queued another reconcile.
+    Conflict,
+    /// A returned conflict that shows the caller's copy to have lacked its own last write.
+    StaleRead,
+}
+
+impl Default for CacheWait {
+    fn default() -> Self {
+        Self {
+            resources: Mutex::default(),
+            objects: Mutex::new(LruCache::unbounded()),
         }
-        Some(Self {
-            resource: target.resource.clone(),
-            namespace: target.namespace.clone(),
-            labels: Selector::labels(&query.get("labelSelector").unwrap_or_default())?,
-            fields: Selector::fields(&query.get("fieldSelector").unwrap_or_default())?,
-            progress: Progress::starting_with(query)?,
-            margin: Mutex::default(),
-        })
     }
-
-    fn covers(&self, object: &Meta) -> bool {
-        (self.namespace.is_empty() || self.namespace == object.namespace)
-            && self.fields.matches_fields(&object.namespace, &object.name)
-            && object
-                .labels
-                .all()
-                .map_or(self.labels == Selector::default(), |labels| {
-                    self.labels.matches_labels(labels)
-                })
-    }
-}
-
-/// A Lease renewal must never wait, and nobody reads Events back.
-fn applies_to(resource: &Resource) -> bool {
-    let is_event =
-        matches!(resource.group.as_str(), "" | "events.k8s.io") && resource.plural == "events";
-    !resource.is_lease() && !is_event
 }
 
 impl CacheWait {
+    /// Counts a watch until the result is dropped.
     pub fn track(self: &Arc<Self>, watch: Watch, encoding: Encoding) -> Tracker {
         let watch = Arc::new(watch);
-        self.0
-            .lock()
+        let unwatched = || Watched {
+            watches: Vec::new(),
+            pace: Arc::new(Mutex::new(Pace::new(Instant::now()))),
+        };
+        let mut resources = self.resources.lock();
+        let watched = resources
             .entry(watch.resource.clone())
-            .or_default()
-            .push(watch.clone());
+            .or_insert_with(unwatched);
+        watched.watches.push(watch.clone());
         Tracker {
             registry: self.clone(),
             watch,
@@ -92,47 +97,81 @@ impl CacheWait {
     }
 
     pub fn is_watched(&self, resource: &Resource) -> bool {
-        self.0.lock().contains_key(resource)
+        self.resources.lock().contains_key(resource)
     }
 
-    /// Returns once every watch that must show this version of the object has done so, or in doubt.
-    pub async fn wait(&self, resource: &Resource, object: &Meta, after: After) {
-        let Some(version) = object.version() else {
+    /// Returns once every watch that must show the answer's version has done so. It returns sooner
+    /// in doubt, and at once if the caller is too busy for the wait to be of use.
+    pub async fn wait(&self, resource: &Resource, answer: Answer<'_>) {
+        let Some((version, Watched { watches, pace })) =
+            (answer.shows.version()).zip(self.covering(resource, answer.shows))
+        else {
             return;
         };
-        let counts = |watch: &&Arc<Watch>| watch.covers(object) && watch.progress.counts();
-        let watches: Vec<_> = self
-            .0
-            .lock()
-            .get(resource)
-            .into_iter()
-            .flatten()
-            .filter(counts)
-            .cloned()
-            .collect();
-        if watches.is_empty() {
-            return;
-        }
         let started = Instant::now();
-        let (mut outcome, mut latest) = ("reached", None);
-        for watch in watches {
-            let margin = watch.margin.lock().after(after, started);
-            match timeout_at(started + TIMEOUT, watch.progress.reaches(version)).await {
-                Ok(Some(forwarded)) => latest = latest.max(Some(forwarded + margin)),
-                Ok(None) if outcome == "timeout" => {}
-                Ok(None) => outcome = "closed",
-                Err(_) => {
-                    watch.progress.skip_until(version);
-                    outcome = "timeout";
-                }
+        let is_recent = answer.made_from.is_some_and(|version| {
+            (watches.iter()).any(|watch| watch.progress.is_recent(version, started))
+        });
+        let plan = {
+            let mut objects = self.objects.lock();
+            let last = objects.get_mut(&answer.writer);
+            pace.lock().plan(&answer, is_recent, last, started)
+        };
+        let outcome = match plan.margin {
+            Some(margin) => {
+                let outcome = hold(&watches, version, margin, started + TIMEOUT).await;
+                metrics::histogram!("restatus_cache_wait_seconds", "outcome" => <&str>::from(outcome))
+                    .record(started.elapsed());
+                outcome
+            }
+            None => {
+                metrics::counter!("restatus_cache_waits_skipped_total").increment(1);
+                Outcome::Skipped
+            }
+        };
+        let last = pace.lock().finish(plan, outcome, version, Instant::now());
+        let mut objects = self.objects.lock();
+        objects.put(answer.writer, last);
+        if objects.len() > MAX_OBJECTS {
+            objects.pop_lru();
+        }
+    }
+
+    /// The watches that must show a change of this object. None if there is no such watch.
+    fn covering(&self, resource: &Resource, object: &Meta) -> Option<Watched> {
+        let resources = self.resources.lock();
+        let Watched { watches, pace } = resources.get(resource)?;
+        let counts = |watch: &&Arc<Watch>| watch.covers(object) && watch.progress.counts();
+        let watches: Vec<_> = watches.iter().filter(counts).cloned().collect();
+        (!watches.is_empty()).then(|| Watched {
+            watches,
+            pace: pace.clone(),
+        })
+    }
+}
+
+async fn hold(
+    watches: &[Arc<Watch>],
+    version: u64,
+    margin: Duration,
+    deadline: Instant,
+) -> Outcome {
+    let (mut outcome, mut latest) = (Outcome::Reached, None);
+    for watch in watches {
+        match timeout_at(deadline, watch.progress.reaches(version)).await {
+            Ok(Some(forwarded)) => latest = latest.max(Some(forwarded + margin)),
+            Ok(None) if outcome == Outcome::Timeout => {}
+            Ok(None) => outcome = Outcome::Closed,
+            Err(_) => {
+                watch.progress.skip_until(version);
+                outcome = Outcome::Timeout;
             }
         }
-        if let Some(stored) = latest.filter(|stored| *stored > Instant::now()) {
-            sleep_until(stored).await;
-        }
-        metrics::histogram!("restatus_cache_wait_seconds", "outcome" => outcome)
-            .record(started.elapsed());
     }
+    if let Some(stored) = latest.filter(|stored| *stored > Instant::now()) {
+        sleep_until(stored - TIMER_LATENESS).await;
+    }
+    outcome
 }
 
 /// Follows one watch's stream. Dropping it releases whoever waits on that watch.
@@ -156,9 +195,10 @@ impl Tracker {
 impl Drop for Tracker {
     fn drop(&mut self) {
         self.watch.progress.close();
-        let mut resources = self.registry.0.lock();
-        if let Some(watches) = resources.get_mut(&self.watch.resource) {
+        let mut resources = self.registry.resources.lock();
+        if let Some(Watched { watches, .. }) = resources.get_mut(&self.watch.resource) {
             watches.retain(|watch| !Arc::ptr_eq(watch, &self.watch));
+            // A controller that starts again, with its backlog, inherits nothing from its last run.
             if watches.is_empty() {
                 resources.remove(&self.watch.resource);
             }

@@ -1,8 +1,11 @@
 //! How far one watch has come.
 
+use std::collections::VecDeque;
+
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
+use super::RECENT;
 use crate::wire::{
     path::Query,
     watch::{Event, EventKind},
@@ -20,6 +23,8 @@ struct State {
     reached_at: Instant,
     /// A version that it once failed to reach in time.
     missed: u64,
+    /// Versions that it has forwarded lately, and when. They are a tenth of `RECENT` apart or more.
+    marks: VecDeque<(Instant, u64)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +54,7 @@ impl Progress {
             reached,
             reached_at: Instant::now(),
             missed: 0,
+            marks: VecDeque::new(),
         };
         Some(Self {
             state: Mutex::new(state),
@@ -65,8 +71,19 @@ impl Progress {
         }
         if let Some(version) = event.version.filter(|version| *version > state.reached) {
             (state.reached, state.reached_at) = (version, Instant::now());
+            // The initial events are the backlog, however lately they came.
+            if state.phase == Phase::Ordered && event.kind != EventKind::Bookmark {
+                state.mark();
+            }
             self.moved.notify_waiters();
         }
+    }
+
+    /// Whether this version was forwarded within `RECENT`, or is still to come.
+    pub fn is_recent(&self, version: u64, now: Instant) -> bool {
+        let state = self.state.lock();
+        let first = state.marks.iter().find(|(at, _)| now - *at < RECENT);
+        version > state.reached || first.is_some_and(|(_, first)| version >= *first)
     }
 
     pub fn close(&self) {
@@ -101,6 +118,16 @@ impl Progress {
                 _ => {}
             }
             moved.await;
+        }
+    }
+}
+
+impl State {
+    fn mark(&mut self) {
+        let now = self.reached_at;
+        if (self.marks.back()).is_none_or(|(last, _)| now - *last >= RECENT / 10) {
+            self.marks.retain(|(at, _)| now - *at < RECENT);
+            self.marks.push_back((now, self.reached));
         }
     }
 }

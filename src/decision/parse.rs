@@ -192,6 +192,9 @@ impl<'a> Parser<'a> {
     }
 
     fn whole(&mut self, name: &str, text: &'a str) -> Result<Value, Unreadable> {
+        if text.len() < LARGE {
+            return self.value(text);
+        }
         let folded = self.stand_ins.fold(name, text);
         self.value(&folded.ok_or(Unreadable::TooLarge)?)
     }

@@ -79,7 +79,7 @@ impl Conflicts {
             }
         };
         let (mut reply, reason, after) = match outcome {
-            Outcome::Rescued(answer) => (answer, None, After::StatusWrite),
+            Outcome::Rescued(answer) => (answer, None, After::Conflict),
             Outcome::Unknown(reply) => (
                 reply.map_err(Error::Retry)?,
                 Some(Reason::Upstream),
@@ -96,7 +96,7 @@ impl Conflicts {
                 let after = if learned.missed_own_write {
                     After::StaleRead
                 } else {
-                    After::StatusWrite
+                    After::Conflict
                 };
                 (original, Some(declined.reason), after)
             }

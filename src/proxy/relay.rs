@@ -15,7 +15,7 @@ use crate::{
     body::{Body, Overflow, Payload, boxed},
     cache_wait::Watch,
     identity::Token,
-    telemetry::labels::ResourceLabels,
+    telemetry::{labels::ResourceLabels, requests},
     upstream::{Head, Upstream},
     wire::{
         object::Encoding,
@@ -73,7 +73,7 @@ impl Relay {
         }
         // An HTTP/1.0 upstream must not end the caller's keep-alive.
         *response.version_mut() = http::Version::HTTP_11;
-        metrics::counter!("restatus_requests_total", "verb" => verb, "code" => response.status().as_str().to_owned()).increment(1);
+        requests::count(verb, response.status());
         if is_stream {
             return response;
         }

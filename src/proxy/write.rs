@@ -4,11 +4,12 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use http::{Response, StatusCode};
 use hyper::body::Incoming;
+use tokio::time::Instant;
 
 use super::{conflict::Conflicts, errors::Error, marked_patch::restore_lock};
 use crate::{
     body::{Body, Payload, boxed},
-    cache_wait::{After, CacheWait},
+    cache_wait::{After, Answer, CacheWait},
     merge::Strategy,
     wire::path::Resource,
     write::{Hold, Sender, Write},
@@ -24,11 +25,12 @@ pub struct Writes {
 impl Writes {
     /// Answers one write.
     pub async fn handle(&self, mut write: Write, body: Incoming) -> Result<Response<Body>, Error> {
-        let resource = write.target.resource.clone();
+        let resource = &write.target.resource;
         let is_watched = |registry: &&Arc<CacheWait>| {
-            write.target.is_object() && !write.is_dry_run() && registry.is_watched(&resource)
+            write.target.is_object() && !write.is_dry_run() && registry.is_watched(resource)
         };
-        let cache_wait = self.cache_wait(&resource).filter(is_watched);
+        let cache_wait = self.cache_wait(resource).filter(is_watched);
+        let cache_wait = cache_wait.map(|registry| (registry, resource.clone(), Instant::now()));
         let after = if write.target.is_status() {
             After::StatusWrite
         } else {
@@ -40,6 +42,10 @@ impl Writes {
             .map_err(Error::Upload)?;
         let (payload, stopped) = restore_lock(&mut write, payload);
         let body = payload.whole().cloned();
+        let origin = (cache_wait.is_some()).then(|| {
+            let made_from = body.as_ref().ok().and_then(|body| write.made_from(body));
+            (write.object_and_caller(), made_from)
+        });
 
         let hold = if cache_wait.is_some() {
             Hold::IfRoom
@@ -66,8 +72,17 @@ impl Writes {
             }
         };
 
-        if let Some((registry, object)) = cache_wait.zip(reply.shows.as_ref()) {
-            registry.wait(&resource, object, after).await;
+        if let Some((registry, resource, arrived)) = cache_wait
+            && let Some(((writer, made_from), shows)) = origin.zip(reply.shows.as_ref())
+        {
+            let answer = Answer {
+                writer,
+                arrived,
+                made_from,
+                shows,
+                after,
+            };
+            registry.wait(&resource, answer).await;
         }
         Ok(reply.response)
     }

@@ -49,7 +49,7 @@ impl Server {
             stop,
         } = self;
         let (connections, recent, mut last_id) = (TaskTracker::new(), Recent::new(), 0);
-        let warnings = RateLimit::new();
+        let (warnings, closes_idle) = (RateLimit::new(), idle_timeout.is_some());
         let warn = |problem: &str| {
             if let Some(suppressed) = warnings.admit(std::time::Instant::now()) {
                 tracing::warn!(problem, suppressed, "cannot take a connection");
@@ -57,7 +57,7 @@ impl Server {
         };
         while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
             match accepted {
-                Ok(_) if recent.count() >= max_connections && idle_timeout.is_none() => {
+                Ok(_) if recent.count() >= max_connections && !closes_idle => {
                     warn(&format!(
                         "the limit of {max_connections} connections is reached"
                     ));
@@ -73,7 +73,9 @@ impl Server {
                     let (place, handler) = (recent.add(last_id), handler.clone());
                     let dropped = place.dropped.clone();
                     let handler = move |request| {
-                        place.touch();
+                        if closes_idle {
+                            place.touch();
+                        }
                         handler(request, peer)
                     };
                     let served =

@@ -84,6 +84,10 @@ pub fn describe_proxy_metrics() {
         "restatus_cache_wait_seconds",
         "Time that an answer was held for the caller's watches."
     );
+    describe_counter!(
+        "restatus_cache_waits_skipped_total",
+        "Answers that were not held for the caller's watches, because it was busy with other objects."
+    );
     describe_gauge!("restatus_open_watches", "Watches being relayed.");
     gauge!("restatus_open_watches").set(0);
 }

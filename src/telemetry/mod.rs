@@ -5,6 +5,7 @@ pub mod labels;
 pub mod logs;
 pub mod metrics;
 pub mod page;
+pub mod requests;
 
 use std::error::Error;
 

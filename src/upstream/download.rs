@@ -5,10 +5,10 @@
 //! been written to the caller. Only then does the stream's window open again.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, VecDeque},
     future::poll_fn,
     pin::Pin,
-    sync::{Arc, LazyLock},
+    sync::Arc,
     task::{Context, Poll, Waker, ready},
     time::{Duration, Instant},
 };
@@ -36,7 +36,7 @@ const OPEN_STREAM: usize = 4 * KIB;
 const STALL: Duration = Duration::from_secs(1);
 
 /// Every response under way, by its address.
-static DOWNLOADS: LazyLock<Mutex<HashMap<usize, Shared>>> = LazyLock::new(Mutex::default);
+static DOWNLOADS: Mutex<BTreeMap<usize, Shared>> = Mutex::new(BTreeMap::new());
 
 type Shared = Arc<Mutex<Unread>>;
 

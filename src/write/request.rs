@@ -6,12 +6,15 @@ use http::{
 };
 
 use crate::{
-    body::header,
+    body::{SMALL, header},
     hash::hash,
     policy::Scope,
     telemetry::labels::ResourceLabels,
     upstream::Head,
-    wire::path::{Query, Target},
+    wire::{
+        object::Encoding,
+        path::{Query, Target},
+    },
 };
 
 /// The API server cuts a field manager's name here.
@@ -54,6 +57,16 @@ impl Write {
     /// Whether the server is asked to store nothing.
     pub fn is_dry_run(&self) -> bool {
         self.query().is_dry_run()
+    }
+
+    /// The resourceVersion that the body of an update or a merge patch names, if that comes early in it.
+    pub fn made_from(&self, body: &[u8]) -> Option<u64> {
+        let encoding = match self.scope()? {
+            Scope::Patches => Encoding::Json,
+            _ => Encoding::of(header(&self.head.headers, CONTENT_TYPE))?,
+        };
+        let start = &body[..body.len().min(SMALL)];
+        encoding.meta_in_prefix(start)?.version()
     }
 
     /// The object's own path, as the caller spelled it.

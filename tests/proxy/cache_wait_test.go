@@ -40,8 +40,10 @@ func TestAnInformerHasAWriteByTheTimeItIsAnswered(t *testing.T) {
 			store := serviceCache(t, config, namespace)
 			equal(t, "the informer uses a watch-list", tap.requests()[0].URL.Query().Get("sendInitialEvents"), "true")
 
-			current, streak := o.created, 0
+			streak := 0
 			eventually(t, "the run of writes", run, func() int {
+				// As a controller does, it acts on someone else's edit.
+				current := o.touch()
 				current = s.speaking(encoding).put(o.status, current.withCondition(unique("Step"))).ok()
 				if streak++; (cachedVersion(store, current) == current.version()) != fresh {
 					streak = 0
@@ -150,7 +152,7 @@ func TestAWatchThatTimedOutIsSkippedUntilItCatchesUp(t *testing.T) {
 	for round := 1; round <= 2; round++ {
 		frozen.Store(true)
 		for range 5 {
-			current = s.put(o.status, current.withCondition(unique("Step"))).ok()
+			current = s.put(o.status, o.touch().withCondition(unique("Step"))).ok()
 		}
 		eventually(t, "timeouts", round, s.timeouts)
 		frozen.Store(false)

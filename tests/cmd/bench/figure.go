@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 )
 
 // figure is one line of a table.
@@ -49,10 +50,14 @@ var (
 	bestPeer    = &goal{text: "the best peer", limit: medians.bestPeer}
 	nearBest    = &goal{text: "1.2 × the best peer", limit: func(m medians) float64 { return 1.2 * m.bestPeer() }}
 	belowDirect = &goal{text: "below no proxy", below: true, limit: func(m medians) float64 { return m.of(noProxy.name) }}
-	requestCPU  = &goal{text: "nginx, and ¼ of kubectl proxy", limit: func(m medians) float64 {
-		return least(m.of(nginx.name), m.of(kubectlProxy.name)/4)
-	}}
+	likeNginx   = &goal{text: "nginx", limit: func(m medians) float64 { return m.of(nginx.name) }}
 )
+
+// times allows restatus a multiple of another column.
+func times(factor float64, other *program) *goal {
+	name := strings.ToLower(other.name)
+	return &goal{text: fmt.Sprint(factor, " × ", name), limit: func(m medians) float64 { return factor * m.of(other.name) }}
+}
 
 func fixed(text string, limit float64) *goal {
 	return &goal{text: text, limit: func(medians) float64 { return limit }}

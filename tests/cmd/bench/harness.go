@@ -43,6 +43,10 @@ type row struct {
 	turns int
 	// delay is added to each round trip to the API server.
 	delay time.Duration
+	// watchDelay is added to each watch event, and to nothing else.
+	watchDelay time.Duration
+	// mostRepeats, if set, limits -repeats for a row that takes long.
+	mostRepeats int
 
 	// prepare makes the objects that one contender works on, and returns its turn.
 	prepare func(context.Context, *bench, contender) (turn, error)
@@ -87,6 +91,8 @@ type bench struct {
 	opened time.Time
 	// configMaps is how many of the large ones exist.
 	configMaps int
+	// backlog is the queue that the backlog rows and their contenders share.
+	backlog []*widget
 }
 
 func newBench(ctx context.Context) (*bench, error) {
@@ -147,6 +153,13 @@ func (b *bench) measure(ctx context.Context, r *row, peers []*program) (*result,
 		}
 		upstream.Host = "https://" + addr
 	}
+	if r.watchDelay > 0 {
+		addr, err := startLateWatches(ctx, b.cluster, r.watchDelay)
+		if err != nil {
+			return nil, err
+		}
+		upstream.Host = "https://" + addr
+	}
 
 	result := &result{row: r}
 	var lanes []*lane
@@ -166,7 +179,7 @@ func (b *bench) measure(ctx context.Context, r *row, peers []*program) (*result,
 		lanes, result.columns = append(lanes, l), append(result.columns, c.column)
 	}
 
-	count := *repeats
+	count := min(*repeats, cmp.Or(r.mostRepeats, *repeats))
 	if r.table == memoryTable || r.table == longTable {
 		count = 1
 	}

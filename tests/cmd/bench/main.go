@@ -19,7 +19,7 @@ import (
 // allRows is in running order. The rows that swell the API server come last, so that they slow no other.
 var allRows = slices.Concat(
 	[]*row{startRow, getRow, parallelRow, putRow, cacheWaitRow, rescueRow, roundTripsRow, watchRow},
-	churnRows, growthRows,
+	churnRows, growthRows, backlogRows,
 	// What a row stores slows the server for the later ones, so the heaviest come last.
 	[]*row{largeWritesRow, smallValuesRow, stallRow, unreadRow, listRow, everythingRow, bigConflictsRow, slowListRow, soakRow, writtenRow},
 )

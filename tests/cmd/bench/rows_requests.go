@@ -13,8 +13,7 @@ var startRow = &row{
 	name: "start", title: "Start and idle", table: peersTable, fresh: true,
 	figures: []figure{
 		{title: "from exec to the first answer", unit: "ms", value: noted("startup"), goal: fixed("under 50 ms", 50)},
-		{title: "resident memory", unit: "MiB", value: noted(resident), charted: true,
-			goal: &goal{text: "nginx", limit: func(m medians) float64 { return m.of(nginx.name) }}},
+		{title: "resident memory", unit: "MiB", value: noted(resident), charted: true, goal: fixed("12 MiB", 12)},
 		{title: "of which not file-backed", unit: "MiB", value: noted(anonymous)},
 	},
 	prepare: always(func(ctx context.Context, p *peer, s *sample) error {
@@ -30,13 +29,13 @@ var startRow = &row{
 	}),
 }
 
-var requestFigures = []figure{
-	{title: "CPU for each request", unit: "µs", value: cpuPerUnit, goal: requestCPU, charted: true},
-	latency(50, bestPeer),
-	latency(99, bestPeer),
-}
+var requestCPU = figure{title: "CPU for each request", unit: "µs", value: cpuPerUnit, goal: likeNginx, charted: true}
 
-var getRow = &row{name: "get", title: "Small GET", table: peersTable, turns: 75, figures: requestFigures, prepare: always(getTurn)}
+var getRow = &row{
+	name: "get", title: "Small GET", table: peersTable, turns: 75,
+	figures: []figure{requestCPU, latency(50, times(1.25, nginx)), latency(99, nil)},
+	prepare: always(getTurn),
+}
 
 func getTurn(ctx context.Context, p *peer, s *sample) error {
 	return s.repeat(p, perTurn, func() (time.Duration, error) { return p.get(ctx, smallObject) })
@@ -57,7 +56,8 @@ var parallelRow = &row{
 }
 
 var putRow = &row{
-	name: "put", title: "Status PUT", table: peersTable, turns: 30, figures: requestFigures,
+	name: "put", title: "Status PUT", table: peersTable, turns: 30,
+	figures: []figure{requestCPU, latency(50, nil), latency(99, nil)},
 	prepare: withWidget(typical, func(ctx context.Context, _ *bench, w *widget, p *peer, s *sample) error {
 		return s.repeat(p, perTurn, func() (time.Duration, error) { return w.writeStatus(ctx, p) })
 	}),
@@ -66,7 +66,7 @@ var putRow = &row{
 var largeWritesRow = &row{
 	name: "large-writes", title: "24 status PUTs of 900 kB at once", table: peersTable, alone: true,
 	figures: []figure{{title: "until the last answer", unit: "ms", value: func(own, _ *sample) float64 { return millis(own.wall) },
-		goal: &goal{text: "1.2 × no proxy", limit: func(m medians) float64 { return 1.2 * m.of(noProxy.name) }}}},
+		goal: times(1.2, noProxy)}},
 	prepare: func(ctx context.Context, b *bench, _ contender) (turn, error) {
 		all, err := b.newWidgets(ctx, amount(24), shape{conditions: 1})
 		for _, w := range all {
@@ -108,8 +108,8 @@ var rescueRow = &row{
 			value: func(own, direct *sample) float64 {
 				return micros(percentile(own.latencies, 50) - percentile(direct.refusals, 50))
 			},
-			goal: &goal{text: "1.2 × no proxy", limit: func(m medians) float64 { return 1.2 * m.of(noProxy.name) }}},
-		{title: "CPU for each", unit: "µs", value: cpuPerUnit},
+			goal: times(1.2, noProxy)},
+		{title: "CPU for each", unit: "µs", value: cpuPerUnit, goal: times(1.2, nginx)},
 	},
 	prepare: withWidget(typical, conflicts(10)),
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -118,10 +119,16 @@ func (w *widget) changeCondition(i int) {
 	w.Status.Conditions[i].Message = strconv.Itoa(count + 1)
 }
 
+// clone shares everything with the original but its conditions.
+func (w *widget) clone() *widget {
+	other := *w
+	other.Status.Conditions = slices.Clone(w.Status.Conditions)
+	return &other
+}
+
 // outdate has another writer change the last condition, so that this copy's next write conflicts.
 func (b *bench) outdate(ctx context.Context, w *widget) error {
-	theirs := *w
-	theirs.Status.Conditions = append([]metav1.Condition(nil), w.Status.Conditions...)
+	theirs := w.clone()
 	theirs.changeCondition(len(w.Status.Conditions) - 1)
 	// Under the controller's own field manager, a newly started restatus would take this for the controller's write.
 	_, err := theirs.send(ctx, b.direct, http.MethodPut, w.path()+"/status?fieldManager=other")

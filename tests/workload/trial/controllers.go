@@ -16,12 +16,13 @@ type controller struct {
 	count func(context.Context, *Result) error
 }
 
-func (l *Lab) startController(ctx context.Context, w workload.Workload, kubeconfig, namespace string) (*controller, error) {
+func (l *Lab) startController(ctx context.Context, w workload.Workload, kubeconfig, namespace string, flags ...string) (*controller, error) {
 	addr, err := rig.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(l.controller, "--kubeconfig", kubeconfig, "--namespace", namespace, "--habit", w.Habit, "--metrics-bind-address", addr)
+	cmd.Args = append(cmd.Args, flags...)
 	reconcilers := 2
 	if w.Kind == workload.Site.Kind {
 		cmd.Args, reconcilers = append(cmd.Args, "--sites"), 3

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -117,6 +118,23 @@ func (l *Lab) RunWith(ctx context.Context, w workload.Workload, objects int, kub
 	result.Modified = strings.Count(running.Output(), "the object has been modified")
 	err = running.count(ctx, &result)
 	return result, err
+}
+
+// CatchUp times a new controller, with this kubeconfig and these flags, on Releases that exist before it starts.
+func (l *Lab) CatchUp(ctx context.Context, objects int, kubeconfig string, flags ...string) (time.Duration, error) {
+	namespace, err := l.newNamespace(ctx)
+	if err != nil {
+		return 0, err
+	}
+	stop := func() {}
+	defer func() { stop() }()
+	return workload.CatchUp(ctx, l.client, namespace, objects, func() error {
+		running, err := l.startController(ctx, workload.Release, kubeconfig, namespace, flags...)
+		if err == nil {
+			stop = running.Kill
+		}
+		return err
+	})
 }
 
 func (l *Lab) newNamespace(ctx context.Context) (string, error) {

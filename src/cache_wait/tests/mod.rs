@@ -1,8 +1,16 @@
 //! The clock is paused, so each duration here is exact.
 
+mod pace;
+
 use super::*;
+use crate::wire::path::{Query, Target};
 
 const PODS: &str = "/api/v1/namespaces/a/pods";
+
+/// How long a margin of so many milliseconds takes. The paused clock's timer is never late.
+fn margin(millis: u64) -> Duration {
+    Duration::from_millis(millis) - TIMER_LATENESS
+}
 
 fn open(registry: &Arc<CacheWait>, path: &str, query: &str) -> Option<Tracker> {
     Watch::of(&Target::parse(path).unwrap(), Query(query))
@@ -13,22 +21,31 @@ fn event(kind: &str, version: u64) -> Vec<u8> {
     format!("{{\"type\":\"{kind}\",\"object\":{{\"metadata\":{{\"resourceVersion\":\"{version}\"}}}}}}\n").into_bytes()
 }
 
-async fn held(registry: &CacheWait, version: u64) -> Duration {
-    let pod = Meta {
+fn pod(version: u64) -> Meta {
+    Meta {
         namespace: "a".into(),
         name: "p".into(),
         resource_version: version.to_string(),
         ..Meta::default()
-    };
-    let started = Instant::now();
-    registry
-        .wait(
-            &Target::parse(PODS).unwrap().resource,
-            &pod,
-            After::StatusWrite,
-        )
-        .await;
+    }
+}
+
+async fn timed(registry: &CacheWait, answer: Answer<'_>) -> Duration {
+    let (started, pods) = (Instant::now(), Target::parse(PODS).unwrap().resource);
+    registry.wait(&pods, answer).await;
     started.elapsed()
+}
+
+/// How long a rescue's answer is held, since that one never skips its wait.
+async fn held(registry: &CacheWait, version: u64) -> Duration {
+    let answer = Answer {
+        writer: 0,
+        arrived: Instant::now(),
+        made_from: None,
+        shows: &pod(version),
+        after: After::Conflict,
+    };
+    timed(registry, answer).await
 }
 
 #[tokio::test(start_paused = true)]
@@ -39,7 +56,8 @@ async fn an_answer_waits_for_its_event_and_a_margin() {
         tokio::time::sleep(delay).await;
         watch.forwarded(&event("MODIFIED", 6));
     });
-    assert_eq!(waited, delay + Duration::from_millis(5));
+    assert_eq!(waited, delay + margin(5));
+    tokio::time::sleep(TIMER_LATENESS).await;
     assert_eq!(
         held(&registry, 6).await,
         Duration::ZERO,
@@ -63,7 +81,7 @@ async fn a_closed_watch_releases_its_waiters() {
     let watch = open(&registry, PODS, "resourceVersion=5");
     let (waited, ()) = tokio::join!(biased; held(&registry, 6), async { drop(watch) });
     assert_eq!(waited, Duration::ZERO);
-    assert!(registry.0.lock().is_empty());
+    assert!(registry.resources.lock().is_empty());
 }
 
 #[tokio::test(start_paused = true)]
