@@ -19,7 +19,7 @@ func TestAWorkerWithABacklogIsAnsweredAtOnce(t *testing.T) {
 		queue[i] = admin(t).create(namespace, widgets)
 	}
 	other := admin(t).create(namespace, widgets)
-	s.watch(other.collection, other.following()).reaches(other.touch())
+	s.watch(other.collection, "resourceVersion="+other.created.version()).reaches(other.touch())
 	for _, o := range queue {
 		s.put(o.status, o.created.with(`status: {count: 1}`)).ok()
 	}
@@ -33,8 +33,8 @@ func TestAStaleReadAfterASkippedWaitBringsTheWaitBack(t *testing.T) {
 	s, tap := startTapped(t)
 	tap.slowWatches(func(context.Context) { time.Sleep(lag) })
 	o := create(t, widgets)
-	current := o.touch()
-	s.watch(o.collection, o.following()).reaches(current)
+	events, current := s.watch(o.collection, o.following()), o.touch()
+	events.reaches(current)
 	before, count := current, 0
 	// write says whether its answer was held.
 	write := func() bool {
@@ -49,7 +49,7 @@ func TestAStaleReadAfterASkippedWaitBringsTheWaitBack(t *testing.T) {
 	s.put(o.status, before.with(`status: {count: -1}`)).returned("state_changed")
 	// Any conflict makes its own object wait for a quarter of a second. The grant outlasts that.
 	time.Sleep(300 * time.Millisecond)
-	// The pause has earned one wait, and the second is the grant's.
+	// The pause alone earns one wait at most.
 	for range 2 {
 		equal(t, "a held answer", write(), true)
 	}
