@@ -8,7 +8,7 @@ build:
 test: build
 	cargo test --locked
 	@# Outside the tests' timeout, since a program may have to be built from source.
-	go run -C tests ./cmd/which kube-apiserver kube-controller-manager kubectl helm prometheus
+	go run -C tests ./cmd/which kube-apiserver kube-controller-manager kubectl helm helm4 prometheus
 	$(GO_TEST) -p 1 -timeout 15m ./...
 
 lint:

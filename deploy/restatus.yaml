@@ -6,8 +6,8 @@ metadata:
   name: restatus-webhook
   namespace: "restatus-system"
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -23,8 +23,8 @@ metadata:
   name: restatus-webhook
   namespace: "restatus-system"
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 automountServiceAccountToken: false
 ---
 apiVersion: v1
@@ -33,8 +33,8 @@ metadata:
   name: restatus-webhook
   namespace: "restatus-system"
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 type: Opaque
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -42,21 +42,27 @@ kind: ClusterRole
 metadata:
   name: restatus-webhook
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 rules:
   - apiGroups: ["admissionregistration.k8s.io"]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [restatus-webhook]
     verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: restatus-webhook
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -72,13 +78,17 @@ metadata:
   name: restatus-webhook
   namespace: "restatus-system"
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [restatus-webhook]
     verbs: [get, patch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [restatus-webhook]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -86,8 +96,8 @@ metadata:
   name: restatus-webhook
   namespace: "restatus-system"
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -103,8 +113,8 @@ metadata:
   name: restatus-webhook
   namespace: "restatus-system"
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 spec:
   selector:
     app.kubernetes.io/name: restatus
@@ -121,8 +131,8 @@ metadata:
   name: restatus-webhook
   namespace: "restatus-system"
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
 spec:
   replicas: 2
   selector:
@@ -133,9 +143,9 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: restatus
-        app.kubernetes.io/instance: "restatus"
         app.kubernetes.io/component: webhook
+        app.kubernetes.io/instance: restatus
+        app.kubernetes.io/name: restatus
         restatus.dev/inject: "false"
     spec:
       serviceAccountName: restatus-webhook
@@ -144,14 +154,14 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: restatus
-              app.kubernetes.io/instance: "restatus"
               app.kubernetes.io/component: webhook
+              app.kubernetes.io/instance: restatus
+              app.kubernetes.io/name: restatus
+          maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: webhook
           image: "restatus:0.1.0"
@@ -163,6 +173,10 @@ spec:
           env:
             - name: RESTATUS_IMAGE
               value: "restatus:0.1.0"
+            - name: RESTATUS_REQUIRE_LOOKUPS
+              value: "true"
+            - name: RESTATUS_DEPLOYMENT
+              value: restatus-webhook
           ports:
             - name: https
               containerPort: 9443
@@ -205,8 +219,10 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: restatus-webhook
   labels:
+    app.kubernetes.io/instance: restatus
     app.kubernetes.io/name: restatus
-    app.kubernetes.io/instance: "restatus"
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: pod.inject.restatus.dev
     admissionReviewVersions: [v1]

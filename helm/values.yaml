@@ -11,12 +11,25 @@ image:
   pullSecrets: []
 
 sidecar:
-  # Values for pods that lack the annotation restatus.dev/KEY, such as {strategy: observe}.
+  # Values for pods that lack the annotation restatus.dev/KEY, as their namespace does too.
+  # For example: {strategy: observe}.
   defaults: {}
 
 # Pods here are never injected, nor those in kube-system, kube-public, kube-node-lease and the
 # release's own namespace.
 excludeNamespaces: []
+
+# The webhook reads each pod's namespace and its LimitRanges. With false it needs no rights and no
+# route to the API server for that, but ignores the namespace's annotations and LimitRanges.
+lookups: true
+
+# Labels on every object of this chart.
+commonLabels: {}
+
+# Annotations on the MutatingWebhookConfiguration.
+webhookAnnotations:
+  # AKS would otherwise take over the namespaceSelector, and each upgrade with Helm 4 would fail.
+  admissions.enforcer/disabled: "true"
 
 certificate:
   # self: the webhook issues and renews its own.
@@ -38,10 +51,22 @@ resources:
     memory: 32Mi
   limits:
     memory: 256Mi
+# text or json.
+logFormat: text
 podAnnotations: {}
+podLabels: {}
+podSecurityContext: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
+affinity: {}
+# If empty, the pods prefer different nodes. An entry without a labelSelector gets the webhook's.
+topologySpreadConstraints: []
+# For a control plane that cannot reach pod addresses. Both ports are then opened on the node.
+hostNetwork: false
+ports:
+  https: 9443
+  admin: 17080
 
 monitoring:
   # A PodMonitor for every sidecar and the webhook. It needs the Prometheus Operator, as the alerts do.

@@ -22,10 +22,12 @@ mod report;
 mod rescue;
 mod serve;
 mod telemetry;
+mod tuning;
 mod upstream;
 mod webhook;
 mod wire;
 mod worker;
 mod write;
+mod yaml;
 
 pub use cli::main;

@@ -1,7 +1,8 @@
 //! What the user has asked for: which requests to rescue, and with which strategy for each resource.
 
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::{collections::BTreeSet, fmt, str::FromStr, sync::Arc};
 
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
@@ -162,6 +163,27 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     #[serde(default)]
     pub rescue: Scopes,
+    #[serde(skip)]
+    pub cache_wait: bool,
+}
+
+/// The policy of a running proxy, which its pod's annotations can change.
+#[derive(Clone)]
+pub struct InForce(Arc<RwLock<Arc<Policy>>>);
+
+impl InForce {
+    pub fn new(policy: Policy) -> Self {
+        Self(Arc::new(RwLock::new(Arc::new(policy))))
+    }
+
+    /// The policy as it is now. One conflict keeps one policy to its end.
+    pub fn get(&self) -> Arc<Policy> {
+        self.0.read().clone()
+    }
+
+    pub fn set(&self, policy: Policy) {
+        *self.0.write() = Arc::new(policy);
+    }
 }
 
 impl Policy {
@@ -198,6 +220,7 @@ mod tests {
     fn rules(strategy: Strategy, rules: &[&str]) -> Policy {
         Policy {
             rescue: Scopes::default(),
+            cache_wait: true,
             strategy,
             rules: rules.iter().map(|rule| rule.parse().unwrap()).collect(),
         }

@@ -38,6 +38,8 @@ kind: Secret
 metadata:
   name: {{ $name }}-ca
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "restatus.labels" . | nindent 4 }}
 type: Opaque
 ---
 apiVersion: cert-manager.io/v1
@@ -45,6 +47,8 @@ kind: Certificate
 metadata:
   name: {{ $name }}-ca
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "restatus.labels" . | nindent 4 }}
 spec:
   isCA: true
   commonName: restatus webhook CA
@@ -59,6 +63,8 @@ kind: Issuer
 metadata:
   name: {{ $name }}-ca
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "restatus.labels" . | nindent 4 }}
 spec:
   selfSigned: {}
 {{- end }}

@@ -1,25 +1,41 @@
 {{- $selfSigned := eq .Values.certificate.mode "self" -}}
+{{- $lookups := include "restatus.lookups" . -}}
+{{- $selector := include "restatus.selector" . | fromYaml -}}
+{{- $ports := merge (.Values.ports | default dict | deepCopy) (dict "https" 9443 "admin" 17080) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "restatus.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if .Values.hostNetwork }}
+  {{- /* A new pod cannot start beside an old one that holds the node's ports. */}}
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 1
+  {{- end }}
   selector:
     matchLabels:
       {{- include "restatus.selector" . | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "restatus.selector" . | nindent 8 }}
-        restatus.dev/inject: "false"
+        {{- merge (dict "restatus.dev/inject" "false") $selector (.Values.podLabels | default dict) (.Values.commonLabels | default dict) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: {{ include "restatus.webhook" . }}
-      automountServiceAccountToken: {{ $selfSigned }}
+      automountServiceAccountToken: {{ or $selfSigned (not (empty $lookups)) }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- with .Values.podSecurityContext }}
+      securityContext:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
       enableServiceLinks: false
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
@@ -36,13 +52,15 @@ spec:
       tolerations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- $byNode := dict "topologyKey" "kubernetes.io/hostname" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" }}
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "restatus.selector" . | nindent 14 }}
+        {{- range .Values.topologySpreadConstraints | default (list $byNode) }}
+        {{- set (deepCopy .) "labelSelector" (.labelSelector | default (dict "matchLabels" $selector)) | list | toYaml | nindent 8 }}
+        {{- end }}
       containers:
         - name: webhook
           image: {{ include "restatus.image" . | quote }}
@@ -56,6 +74,15 @@ spec:
             {{- range $key, $value := .Values.sidecar.defaults }}
             - {{ include "restatus.text" $value | replace "," " " | printf "--default=%s=%s" $key | quote }}
             {{- end }}
+            {{- if ne (toString $ports.https) "9443" }}
+            - --listen=:{{ $ports.https }}
+            {{- end }}
+            {{- if ne (toString $ports.admin) "17080" }}
+            - --admin-listen=:{{ $ports.admin }}
+            {{- end }}
+            {{- if eq (toString .Values.logFormat) "json" }}
+            - --log-format=json
+            {{- end }}
             {{- if $selfSigned }}
             - --self-signed={{ include "restatus.webhook" . }}
             {{- else }}
@@ -65,11 +92,21 @@ spec:
           env:
             - name: RESTATUS_IMAGE
               value: {{ include "restatus.image" . | quote }}
+            {{- /* These are variables because an older image would refuse them as flags. */}}
+            {{- if $lookups }}
+            - name: RESTATUS_REQUIRE_LOOKUPS
+              value: "true"
+            - name: RESTATUS_DEPLOYMENT
+              value: {{ include "restatus.webhook" . }}
+            {{- else }}
+            - name: RESTATUS_NO_LOOKUPS
+              value: "true"
+            {{- end }}
           ports:
             - name: https
-              containerPort: 9443
+              containerPort: {{ $ports.https }}
             - name: restatus-admin
-              containerPort: 17080
+              containerPort: {{ $ports.admin }}
           startupProbe:
             httpGet:
               path: /readyz

@@ -4,7 +4,9 @@ kind: ServiceAccount
 metadata:
   {{- include "restatus.metadata" . | nindent 2 }}
 automountServiceAccountToken: false
-{{- if eq .Values.certificate.mode "self" }}
+{{- $selfSigned := eq .Values.certificate.mode "self" }}
+{{- $lookups := include "restatus.lookups" . }}
+{{- if or $selfSigned $lookups }}
 {{- range $kind := list "Role" "ClusterRole" }}
 {{- $isLocal := eq $kind "Role" }}
 ---
@@ -18,10 +20,25 @@ metadata:
   labels:
     {{- include "restatus.labels" $ | nindent 4 }}
 rules:
+  {{- if $selfSigned }}
   - apiGroups: [{{ $isLocal | ternary "" "admissionregistration.k8s.io" | quote }}]
     resources: [{{ $isLocal | ternary "secrets" "mutatingwebhookconfigurations" }}]
     resourceNames: [{{ $name }}]
     verbs: [get, patch]
+  {{- end }}
+  {{- if and $lookups $isLocal }}
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [{{ $name }}]
+    verbs: [get]
+  {{- else if $lookups }}
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

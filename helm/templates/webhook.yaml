@@ -3,12 +3,16 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ $name }}
+  name: {{ include "restatus.configuration" . }}
   labels:
     {{- include "restatus.labels" . | nindent 4 }}
+  {{- $annotations := .Values.webhookAnnotations | default dict | deepCopy }}
   {{- if eq .Values.certificate.mode "cert-manager" }}
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (print .Release.Namespace "/" $name) }}
+  {{- end }}
+  {{- with $annotations }}
   annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+    {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
   {{- /* Selectors cannot say "or", so each place for the label has an entry. No pod matches both. */}}

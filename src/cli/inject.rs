@@ -11,6 +11,7 @@ use crate::inject::{Injector, manifests};
 const MAX_INPUT: u64 = 256 << 20;
 const EXAMPLES: &str = "\
 Every workload is injected unless it has the label restatus.dev/inject: \"false\".
+A sidecar that is there already is updated, and `restatus uninject` takes it out.
 
 Examples:
   export RESTATUS_IMAGE=registry.example/restatus:0.1.0
@@ -28,8 +29,23 @@ pub struct Args {
     injector: Injector,
 }
 
+/// Take the sidecar out of manifests that `restatus inject` has changed
+#[derive(clap::Args)]
+pub struct UndoArgs {
+    /// The manifests; - or nothing for standard input
+    file: Option<PathBuf>,
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (name, source): (_, std::io::Result<Box<dyn Read>>) = match &args.file {
+    filter(args.file, Some(&args.injector))
+}
+
+pub fn undo(args: UndoArgs) -> anyhow::Result<ExitCode> {
+    filter(args.file, None)
+}
+
+fn filter(file: Option<PathBuf>, injector: Option<&Injector>) -> anyhow::Result<ExitCode> {
+    let (name, source): (_, std::io::Result<Box<dyn Read>>) = match &file {
         Some(path) if path.as_os_str() != "-" => (
             path.display().to_string(),
             std::fs::File::open(path).map(|file| Box::new(file) as _),
@@ -50,12 +66,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         MAX_INPUT >> 20
     );
 
-    let filtered = manifests::filter(&args.injector, &input).context(name)?;
-    for warning in &filtered.warnings {
-        eprintln!("restatus: {warning}");
+    let filtered = manifests::filter(injector, &input).context(name)?;
+    for line in filtered.changes.iter().chain(&filtered.warnings) {
+        eprintln!("restatus: {line}");
     }
-    if filtered.injected == 0 && filtered.warnings.is_empty() {
-        eprintln!("restatus: no workload needed the sidecar; the manifests are unchanged");
+    if filtered.changes.is_empty() && filtered.warnings.is_empty() {
+        eprintln!("restatus: no workload needed a change; the manifests are unchanged");
     }
     let mut stdout = std::io::stdout().lock();
     (stdout.write_all(&filtered.output))

@@ -10,10 +10,11 @@ use strum::VariantNames;
 
 use crate::{
     merge::Strategy,
-    policy::{Policy, Rule, Scopes},
-    proxy::{Proxy, Settings},
+    policy::{Rule, Scopes},
+    proxy::{Annotations, Proxy, Settings},
     serve::{Address, stop_on_signal},
     telemetry::logs::LogArgs,
+    tuning::Tuning,
     upstream::Source,
 };
 
@@ -87,6 +88,15 @@ pub struct Flags {
     #[arg(long, env = "RESTATUS_NO_CACHE_WAIT", value_parser = BoolishValueParser::new())]
     no_cache_wait: bool,
 
+    /// The pod's annotations, from a downward API volume. Those that can change override these flags
+    #[arg(long, env = "RESTATUS_ANNOTATIONS", value_name = "FILE")]
+    annotations: Option<PathBuf>,
+
+    /// What holds once the annotation restatus.dev/KEY is removed [default: the flag's value]
+    #[arg(long, env = "RESTATUS_ANNOTATION_DEFAULT", value_name = "KEY=VALUE")]
+    #[arg(value_delimiter = ',', value_parser = annotation_default)]
+    annotation_default: Vec<Tuning>,
+
     /// The pod's service-account volume, at the path where the controller sees it too
     #[arg(
         long,
@@ -132,6 +142,16 @@ impl Flags {
     ) -> anyhow::Result<Proxy> {
         self.logs.init();
         let local = |port| SocketAddr::from(([127, 0, 0, 1], port));
+        let scopes = self.rescue.into_iter().flat_map(|scopes| scopes.0);
+        let flags = Tuning {
+            strategy: Some(self.strategy),
+            rules: Some(self.rule),
+            rescue: Some(Scopes(scopes.collect())),
+            cache_wait: Some(!self.no_cache_wait),
+            log_level: Some(self.logs.log_level),
+        };
+        let defaults =
+            (self.annotation_default.into_iter()).fold(flags.clone(), |all, one| one.or(all));
         Proxy::start(Settings {
             source: Source::find(self.kubeconfig, self.context, &self.service_account_dir)?,
             listen: self.listen.unwrap_or(local(port)),
@@ -144,17 +164,10 @@ impl Flags {
                 .or(state_dir.map(PathBuf::from))
                 .context("there is no home folder; give --state-dir")?,
             publish_dir: self.publish_dir,
-            policy: Policy {
-                rescue: Scopes(
-                    self.rescue
-                        .into_iter()
-                        .flat_map(|scopes| scopes.0)
-                        .collect(),
-                ),
-                strategy: self.strategy,
-                rules: self.rule,
-            },
-            cache_wait: !self.no_cache_wait,
+            policy: flags.policy(),
+            annotations: self
+                .annotations
+                .map(|file| Annotations::new(file, defaults)),
         })
         .await
     }
@@ -173,6 +186,16 @@ fn default_state_dir() -> Option<PathBuf> {
 
 fn strategy() -> impl TypedValueParser<Value = Strategy> {
     PossibleValuesParser::new(Strategy::VARIANTS).try_map(|name| name.parse::<Strategy>())
+}
+
+fn annotation_default(text: &str) -> Result<Tuning, String> {
+    let (mut tuning, (name, value)) = (
+        Tuning::default(),
+        text.split_once('=').ok_or("expected KEY=VALUE")?,
+    );
+    let set = tuning.set(name, value);
+    set.ok_or("expected one of strategy, rules, rescue, cache-wait and log-level")??;
+    Ok(tuning)
 }
 
 /// The two addresses that our certificate names.

@@ -8,7 +8,7 @@ use tokio::{net::TcpStream, time};
 const PATIENCE: Duration = Duration::from_secs(60);
 const INTERVAL: Duration = Duration::from_millis(5);
 
-/// Return once the proxy in this pod is ready; the sidecar's postStart hook
+/// Return once the proxy in this pod is ready; the sidecar's postStart hook and liveness probe
 // These flags read no variables: a Service named restatus sets RESTATUS_PORT in every pod near it.
 #[derive(clap::Args)]
 #[command(hide = true)]
@@ -34,7 +34,7 @@ async fn wait(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(
         args.automounted.is_none_or(|token| token.exists()),
         "this pod's ServiceAccount turns automounting off, so the pod must not get a token from restatus; \
-         label its workload restatus.dev/inject=false and run `restatus inject` on the original manifest"
+         run `restatus uninject` on its manifest, and label the workload restatus.dev/inject=false"
     );
     let is_ready = async || match TcpStream::connect((Ipv4Addr::LOCALHOST, args.port)).await {
         Ok(stream) => crate::cluster::get(stream, "/readyz").await.is_ok(),

@@ -1,7 +1,12 @@
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
 
-use anyhow::{Context, bail};
-use kube_client::{Client, Config};
+use anyhow::{Context, bail, ensure};
+use clap::builder::BoolishValueParser;
+use kube_client::Client;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -9,7 +14,8 @@ use crate::{
     inject::Injector,
     serve::{Address, stop_on_signal},
     telemetry::{logs::LogArgs, metrics::Metrics},
-    webhook::{self, Issuer, Source},
+    upstream,
+    webhook::{self, Issuer, Lookups, Source},
 };
 
 /// API servers go on calling a pod for a moment after it has been told to stop.
@@ -75,6 +81,19 @@ pub struct Args {
     )]
     self_signed: Option<String>,
 
+    /// Leave a pod without the sidecar if its namespace or that namespace's LimitRanges cannot be read
+    /// [default: read them if there are credentials and rights to]
+    #[arg(long, env = "RESTATUS_REQUIRE_LOOKUPS", value_parser = BoolishValueParser::new())]
+    require_lookups: bool,
+
+    /// Read nothing from the cluster for a pod, so that its namespace and LimitRanges have no effect
+    #[arg(long, env = "RESTATUS_NO_LOOKUPS", value_parser = BoolishValueParser::new())]
+    no_lookups: bool,
+
+    /// The Deployment that runs this webhook. While it rolls out, old pods inject what new ones would
+    #[arg(long, env = "RESTATUS_DEPLOYMENT", value_name = "NAME")]
+    deployment: Option<String>,
+
     #[command(flatten)]
     logs: LogArgs,
 }
@@ -83,9 +102,34 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.logs.init();
     let metrics = Metrics::install("webhook")?;
     let stopping = stop_on_signal()?;
-    let source = match (args.tls_cert.zip(args.tls_key), args.self_signed) {
+    let client = match client().await {
+        Ok(client) => Some(client),
+        Err(error) if args.self_signed.is_some() || args.require_lookups => return Err(error),
+        Err(error) if !args.no_lookups => {
+            let problem = crate::telemetry::describe(&*error);
+            tracing::warn!(
+                problem,
+                "namespace annotations and LimitRanges will have no effect"
+            );
+            None
+        }
+        Err(_) => None,
+    };
+    let lookups = client
+        .clone()
+        .filter(|_| !args.no_lookups)
+        .map(|client| Lookups {
+            client,
+            is_required: args.require_lookups,
+            deployment: args.deployment,
+            stopping: stopping.clone(),
+        });
+    let source = match (
+        args.tls_cert.zip(args.tls_key),
+        args.self_signed.zip(client),
+    ) {
         (Some((chain, key)), _) => Source::Files { chain, key },
-        (None, Some(name)) => Source::SelfIssued(Box::new(Issuer::new(client().await?, name))),
+        (None, Some((name, client))) => Source::SelfIssued(Box::new(Issuer::new(client, name))),
         (None, None) => bail!(
             "the webhook needs a certificate: give --self-signed, or --tls-cert and --tls-key"
         ),
@@ -105,7 +149,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let server = tokio::spawn(webhook::serve(
         listener,
         args.injector,
+        lookups,
         served,
+        stopping.clone(),
         stop.clone(),
     ));
     Admin {
@@ -124,11 +170,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Never from the home folder, whose cluster need not be the one that calls this webhook.
 async fn client() -> anyhow::Result<Client> {
-    let config = match std::env::var_os("KUBECONFIG").filter(|path| !path.is_empty()) {
-        Some(_) => Config::from_kubeconfig(&Default::default()).await?,
-        None => Config::incluster()
-            .context("--self-signed needs $KUBECONFIG or a pod's service account")?,
-    };
-    Ok(config.try_into()?)
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    ensure!(
+        is_set("KUBECONFIG") || is_set("KUBERNETES_SERVICE_HOST"),
+        "to reach its cluster, the webhook needs $KUBECONFIG or a pod's service account"
+    );
+    let source = upstream::Source::find(None, None, Path::new(upstream::Source::SERVICE_ACCOUNT))?;
+    let unusable = format!("cannot use {source}");
+    upstream::client(source).await.context(unusable)
 }

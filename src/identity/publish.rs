@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::{files, state::Identity, token::Token};
+use super::{files, state::Identity};
 
 /// The controller may run as another user.
 const READABLE: u32 = 0o644;
@@ -29,7 +29,7 @@ pub struct Publisher {
 /// One of our ports, as a kubeconfig describes it.
 pub struct Entrance<'a> {
     pub address: SocketAddr,
-    pub token: &'a Token,
+    pub token: &'a str,
     pub context: &'a str,
     pub namespace: Option<&'a str>,
 }
@@ -64,17 +64,18 @@ impl Publisher {
         self.folder.join("kubeconfig")
     }
 
-    /// In a pod, client-go prefers `token_file`  and so keeps its own rotating token; other clients take ours.
+    /// In a pod there is a `token_file`, which client-go reads again as it rotates. An operator may
+    /// reuse its client's token and CA for other services, so both are valid beyond restatus there.
     pub fn kubeconfig(&self, entrance: &Entrance, token_file: Option<&Path>) -> anyhow::Result<()> {
         let mut kubeconfig = self.redirect(json!({}), entrance);
-        let ca_file = self.folder.join("ca.crt");
         if let Some(file) = token_file {
+            let ca_file = self.folder.join("serviceaccount/ca.crt");
             // The Python client copies inline data to a temporary file, which a read-only pod cannot make.
             let cluster = &mut kubeconfig["clusters"][0]["cluster"];
             *cluster = json!({"server": cluster["server"], "certificate-authority": ca_file.to_string_lossy()});
             kubeconfig["users"][0]["user"]["tokenFile"] = file.to_string_lossy().into();
         }
-        self.write(&ca_file, self.ca_pem.as_bytes())?;
+        self.write(&self.folder.join("ca.crt"), self.ca_pem.as_bytes())?;
         self.write(
             &self.kubeconfig_path(),
             serde_saphyr::to_string(&kubeconfig)?.as_bytes(),
@@ -166,10 +167,7 @@ impl Publisher {
         });
         contexts.insert(0, json!({"name": entrance.context, "context": context}));
         clusters.insert(0, json!({"name": name, "cluster": cluster}));
-        users.insert(
-            0,
-            json!({"name": name, "user": {"token": entrance.token.0}}),
-        );
+        users.insert(0, json!({"name": name, "user": {"token": entrance.token}}));
         json!({
             "apiVersion": "v1",
             "kind": "Config",

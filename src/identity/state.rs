@@ -72,13 +72,13 @@ impl Identity {
     }
 
     pub fn token(&self) -> Token {
-        Token(self.token.clone())
+        Token::new(self.token.clone())
     }
 
     /// A token that opens one further upstream, and no other.
     pub fn token_for(&self, kubeconfig: &Path) -> Token {
         let key = hmac::Key::new(hmac::HMAC_SHA256, self.token.as_bytes());
-        Token(
+        Token::new(
             BASE64_URL_SAFE_NO_PAD
                 .encode(hmac::sign(&key, kubeconfig.as_os_str().as_encoded_bytes())),
         )

@@ -9,6 +9,7 @@ use super::{
 
 const HOST: &str = "KUBERNETES_SERVICE_HOST";
 const PORT: &str = "KUBERNETES_SERVICE_PORT";
+const HTTPS_PORT: &str = "KUBERNETES_SERVICE_PORT_HTTPS";
 const LOOPBACK: &str = "127.0.0.1";
 const PROXIES: [&str; 6] = [
     "HTTPS_PROXY",
@@ -36,12 +37,10 @@ pub(super) fn own_address(container: Container<'_>) -> [Option<&Value>; 2] {
 }
 
 /// The entries by which a container reaches the API server, with those that they refer to.
-pub(super) fn route(container: Container) -> Vec<Value> {
-    let mut wanted: std::collections::HashSet<_> = [HOST, PORT]
-        .into_iter()
-        .chain(PROXIES)
-        .chain(NO_PROXIES)
-        .collect();
+pub(super) fn route(container: Container, with_proxy: bool) -> Vec<Value> {
+    let proxies = PROXIES.into_iter().chain(NO_PROXIES).filter(|_| with_proxy);
+    let mut wanted: std::collections::HashSet<_> =
+        [HOST, PORT].into_iter().chain(proxies).collect();
     let mut entries = Vec::new();
     // `$(NAME)` refers to earlier entries only, so one pass from the end finds them all.
     for entry in items(&container.value["env"]).iter().rev() {
@@ -60,7 +59,17 @@ pub(super) fn variable(name: &str, value: &str) -> Value {
 }
 
 pub(super) fn redirect_address(editor: &mut Editor, at: &str, port: u16) {
-    set(editor, at, &[(HOST, LOOPBACK), (PORT, &port.to_string())]);
+    set(editor, at, &address(&port.to_string()));
+}
+
+/// The variables that lead to the sidecar. Kubernetes' own docs pair the host with either port.
+pub(super) fn address(port: &str) -> [(&str, &str); 3] {
+    [(HOST, LOOPBACK), (PORT, port), (HTTPS_PORT, port)]
+}
+
+/// Entries that hide a proxy which `envFrom` may bring.
+pub(super) fn no_proxy() -> impl Iterator<Item = Value> {
+    PROXIES.into_iter().map(|name| variable(name, ""))
 }
 
 pub(super) fn redirect_kubeconfig(editor: &mut Editor, at: &str, path: &str) {

@@ -11,6 +11,9 @@ use super::{
     sidecar::{Layout, read_only},
 };
 
+/// The folder in which the sidecar publishes its copies.
+pub(super) const PUBLISHED: &str = "kubeconfigs";
+
 /// The mount that gives a container one of the named files.
 #[derive(Clone, PartialEq)]
 pub(super) struct Mounted<'a> {
@@ -107,7 +110,7 @@ fn moved(files: &[Mounted], layout: &Layout) -> Vec<Value> {
 pub(super) fn overlays(files: &[Mounted], layout: &Layout) -> Vec<Value> {
     let mut mounts = moved(files, layout);
     mounts.extend(distinct(files).map(|file| {
-        let published = format!("kubeconfigs{}", file.moved_path(layout));
+        let published = format!("{PUBLISHED}{}", file.moved_path(layout));
         layout.overlay(&published, file.mount_path)
     }));
     mounts

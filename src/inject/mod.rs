@@ -4,9 +4,13 @@
 
 mod env;
 mod kubeconfigs;
+mod limit_range;
 pub mod manifests;
+mod original;
 mod patch;
 pub mod pod;
+mod quantity;
+mod remove;
 mod resources;
 mod settings;
 mod sidecar;
@@ -33,7 +37,10 @@ pub const OPT_IN_LABEL: &str = "restatus.dev/inject";
 pub const INJECTED_LABEL: &str = "restatus.dev/injected";
 /// The name of the sidecar's container port that serves the admin pages.
 pub const ADMIN_PORT_NAME: &str = "restatus-admin";
+/// Says why a pod has no sidecar.
 pub const SKIPPED_ANNOTATION: &str = "restatus.dev/skipped";
+const ORIGINAL_ANNOTATION: &str = "restatus.dev/original";
+const STRATEGY_ANNOTATION: &str = "restatus.dev/strategy";
 
 /// What is the same for every pod.
 #[derive(clap::Args)]
@@ -67,6 +74,23 @@ pub enum Stage<'a> {
     Manifest(Option<&'a Account>),
 }
 
+/// The objects around a pod that bear on its injection. One that is not known is null.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub namespace: &'a Value,
+    pub limit_ranges: &'a [Value],
+    /// The Deployment or the like whose template the pod is.
+    pub workload: &'a Value,
+}
+
+impl Surroundings<'_> {
+    pub const UNKNOWN: Self = Self {
+        namespace: &Value::Null,
+        limit_ranges: &[],
+        workload: &Value::Null,
+    };
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Outcome {
     Injected {
@@ -79,17 +103,34 @@ pub enum Outcome {
 
 impl Injector {
     /// Adds the sidecar. The pod is edited only if the outcome is `Injected`.
-    pub fn inject(&self, editor: &mut Editor, stage: Stage) -> Outcome {
+    pub fn inject(&self, editor: &mut Editor, stage: Stage, surroundings: Surroundings) -> Outcome {
         let pod = editor.pod().clone();
         if pod::opts_out(&pod) || pod::sidecar(&pod).is_some() {
             return Outcome::Untouched;
         }
-        match Plan::new(self, &pod, stage) {
-            Ok(plan) => Outcome::Injected {
-                warnings: plan.apply(editor),
-            },
-            Err(skip) => Outcome::Skipped(skip),
+        let warnings = match Plan::new(self, &pod, stage, surroundings) {
+            Ok(plan) => plan.apply(editor),
+            Err(skip) => return Outcome::Skipped(skip),
+        };
+        if let Stage::Manifest(_) = stage {
+            original::note(editor, &pod);
         }
+        Outcome::Injected { warnings }
+    }
+}
+
+/// Passes a namespace's `observe` on to a pod that came with its sidecar, which `restatus inject`
+/// made without seeing that namespace. The sidecar follows the annotation.
+pub fn inherit_observe(editor: &mut Editor, namespace: &Value) {
+    let strategy = |object: &Value| object["metadata"]["annotations"][STRATEGY_ANNOTATION].clone();
+    let would_rescue = pod::sidecar(editor.pod())
+        .is_some_and(|sidecar| sidecar.words().all(|word| word != "--strategy=observe"));
+    if would_rescue
+        && pod::check_shape(editor.pod()).is_ok()
+        && strategy(editor.pod()).is_null()
+        && text(&strategy(namespace)).trim() == "observe"
+    {
+        editor.set_metadata("annotations", STRATEGY_ANNOTATION, "observe");
     }
 }
 
@@ -109,13 +150,19 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn new(injector: &'a Injector, pod: &'a Value, stage: Stage<'a>) -> Result<Self, Skip> {
+    fn new(
+        injector: &'a Injector,
+        pod: &'a Value,
+        stage: Stage<'a>,
+        surroundings: Surroundings,
+    ) -> Result<Self, Skip> {
         pod::check_shape(pod)?;
         skip::check_platform(pod)?;
         let mut warnings = Vec::new();
-        let settings = Settings::read(&injector.defaults, pod, &mut warnings)?;
+        let settings = Settings::read(&injector.defaults, surroundings, pod, &mut warnings)?;
         let layout = Layout::new(&settings.name);
-        let resources = resources::for_sidecar(pod, &settings.resources)?;
+        let resources =
+            resources::for_sidecar(pod, &settings.resources, surroundings.limit_ranges)?;
         let (model, targets) = targets::choose(pod, stage, &settings, &mut warnings)?;
         skip::check_ports(pod, &settings)?;
         skip::check_names(pod, &layout)?;
@@ -154,20 +201,24 @@ impl<'a> Plan<'a> {
     fn redirect(&self, editor: &mut Editor, target: &Target) {
         let Self { layout, .. } = self;
         let at = target.container.pointer();
-        let mut mounts = vec![
-            layout.published_mount(),
-            self.model.token.mount(layout, &layout.token_dir()),
-        ];
-        if target.in_cluster {
-            mounts.push(layout.overlay("serviceaccount", token::STANDARD_DIR));
-        }
-        mounts.extend(kubeconfigs::overlays(&target.kubeconfigs, layout));
+        let covered = |editor: &Editor, mount: &Value| {
+            let mut mounts = editor.list(&at, "volumeMounts").iter();
+            mounts
+                .position(|old| pod::same_path(text(&old["mountPath"]), text(&mount["mountPath"])))
+        };
+        // Other injectors copy a container's first token mount without its `subPath`, so the real
+        // token must come before our overlay.
+        let overlay = layout.overlay(token::PUBLISHED, token::STANDARD_DIR);
+        let position = covered(editor, &overlay).filter(|_| target.in_cluster);
+        let position = position.unwrap_or(editor.list(&at, "volumeMounts").len());
+        let token = self.model.token.mount(layout, &layout.token_dir());
+        editor.insert(&at, "volumeMounts", position, token);
+
+        let mounts = (target.in_cluster.then_some(overlay).into_iter())
+            .chain([layout.published_mount()])
+            .chain(kubeconfigs::overlays(&target.kubeconfigs, layout));
         for mount in mounts {
-            let path = text(&mount["mountPath"]);
-            let covered = items(&target.container.value["volumeMounts"])
-                .iter()
-                .position(|old| pod::same_path(text(&old["mountPath"]), path));
-            match covered {
+            match covered(editor, &mount) {
                 Some(index) => editor.replace(&format!("{at}/volumeMounts/{index}"), mount),
                 None => editor.push(&at, "volumeMounts", mount),
             }

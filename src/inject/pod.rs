@@ -85,18 +85,22 @@ pub(super) fn same_path(a: &str, b: &str) -> bool {
 
 /// Whether the sidecar, whose UID is not the controller's, may read all files of a volume.
 pub(super) fn is_readable(pod: &Value, volume: &Value) -> bool {
-    fn hides_a_file(value: &Value) -> bool {
+    fn has(value: &Value, holds: &impl Fn(&str, u64) -> bool) -> bool {
         match value {
-            Value::Array(entries) => entries.iter().any(hides_a_file),
-            Value::Object(map) => map.iter().any(|(key, value)| match key.as_str() {
-                "mode" | "defaultMode" => value.as_u64().is_some_and(|mode| mode & 0o004 == 0),
-                _ => hides_a_file(value),
+            Value::Array(entries) => entries.iter().any(|entry| has(entry, holds)),
+            Value::Object(map) => (map.iter()).any(|(key, it)| {
+                it.as_u64()
+                    .map_or_else(|| has(it, holds), |it| holds(key, it))
             }),
             _ => false,
         }
     }
+    let hides_a_file = has(volume, &|key, mode| {
+        matches!(key, "mode" | "defaultMode") && mode & 0o004 == 0
+    });
+    let has_owner = has(volume, &|key, _| matches!(key, "user" | "defaultUser"));
     let context = &pod["spec"]["securityContext"];
-    !context["fsGroup"].is_null() || context["runAsUser"] == 0 || !hides_a_file(volume)
+    !context["fsGroup"].is_null() || context["runAsUser"] == 0 && !has_owner || !hides_a_file
 }
 
 /// Makes sure that each place that an injection edits has the type that Kubernetes gives it.

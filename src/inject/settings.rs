@@ -5,14 +5,10 @@ use std::{ops::RangeInclusive, str::FromStr};
 use serde_json::Value;
 
 use super::{
-    Reason, Skip,
-    resources::{Quantity, Wishes},
-    skip::shorten,
+    ORIGINAL_ANNOTATION, Reason, SKIPPED_ANNOTATION, Skip, Surroundings, pod::text,
+    quantity::Quantity, resources::Wishes, skip::shorten,
 };
-use crate::{
-    merge::Strategy,
-    policy::{Rule, Scopes},
-};
+use crate::tuning::{self, PREFIX, Tuning, words};
 
 pub const DEFAULT_PORT: u16 = 17443;
 const DEFAULT_ADMIN_PORT: u16 = 17080;
@@ -25,10 +21,13 @@ pub(super) struct Redirect {
 }
 
 pub(super) struct Settings {
-    pub strategy: Option<String>,
-    pub rules: Vec<String>,
-    pub rescue: Option<Scopes>,
-    pub cache_wait: bool,
+    pub tuning: Tuning,
+    /// What `tuning` would be without the pod's own annotations.
+    inherited: Tuning,
+    pub log_format: Option<String>,
+    pub image: Option<String>,
+    /// Whether the sidecar obeys the container's `HTTPS_PROXY`.
+    pub upstream_proxy: bool,
     /// Empty for all regular containers.
     pub containers: Vec<String>,
     /// `None` for both, as far as they are safe.
@@ -43,10 +42,11 @@ pub(super) struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            strategy: None,
-            rules: Vec::new(),
-            rescue: None,
-            cache_wait: true,
+            tuning: Tuning::default(),
+            inherited: Tuning::default(),
+            log_format: None,
+            image: None,
+            upstream_proxy: true,
             containers: Vec::new(),
             redirect: None,
             kubeconfigs: Vec::new(),
@@ -70,29 +70,27 @@ impl<T: Into<String>> From<T> for Fault {
 }
 
 impl Settings {
-    /// A bad value skips the pod. Falling back to the default would turn a misspelt `observe`
-    /// into changed writes.
-    pub fn read(presets: &[Preset], pod: &Value, warnings: &mut Vec<String>) -> Result<Self, Skip> {
-        let presets = (presets.iter()).map(|it| (it.key.as_str(), Some(it.value.as_str())));
-        let annotations = (pod["metadata"]["annotations"].as_object().into_iter())
-            .flatten()
-            .filter_map(|(key, value)| Some((key.strip_prefix("restatus.dev/")?, value.as_str())))
-            .filter(|(key, _)| *key != "skipped");
-
+    /// The pod's annotations come first, then its namespace's, then the presets.
+    pub fn read(
+        presets: &[Preset],
+        surroundings: Surroundings,
+        pod: &Value,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, Skip> {
         let mut settings = Self::default();
-        for (key, value) in presets.chain(annotations) {
-            let value = value.ok_or("must be a string; put it in quotes".into());
-            match value.and_then(|value| settings.set(key, value)) {
-                Ok(()) => {}
-                Err(Fault::UnknownKey) => warnings.push(shorten(&format!(
-                    "the annotation restatus.dev/{key} is unknown and has no effect"
-                ))),
-                Err(Fault::BadValue(problem)) => {
-                    let detail = format!("restatus.dev/{key}: {problem}");
-                    return Err(Reason::BadAnnotation.because(detail));
-                }
-            }
+        for Preset { key, value } in presets {
+            // Each was checked when it was parsed.
+            let _ = settings.set(key, value);
         }
+        settings.annotate(surroundings.namespace, "the namespace", warnings)?;
+        let misplaced: Vec<_> = misplaced(surroundings, pod).collect();
+        if !misplaced.is_empty() {
+            settings.tuning = settings.tuning.observing();
+            warnings.extend(misplaced);
+        }
+        settings.inherited = settings.tuning.clone();
+        settings.annotate(pod, "the pod", warnings)?;
+
         let ports = settings.proxy_ports();
         if ports.len() <= settings.kubeconfigs.len() || ports.contains(&settings.admin_port) {
             return Err(Reason::BadAnnotation.because(
@@ -102,6 +100,60 @@ impl Settings {
         Ok(settings)
     }
 
+    /// A bad value skips the pod, and a misspelt key means `observe`. Falling back to the default
+    /// would turn either slip into changed writes.
+    fn annotate(
+        &mut self,
+        object: &Value,
+        place: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<(), Skip> {
+        let (below, mut has_near_miss) = (std::mem::take(&mut self.tuning), false);
+        for (key, value) in metadata(object, "annotations") {
+            if let Some(right) = tuning::near_miss(key, text(value)) {
+                has_near_miss = true;
+                warnings.push(shorten(&format!(
+                    "{place} has the annotation {key}, which should be {PREFIX}{right}; until then its strategy is observe"
+                )));
+                continue;
+            }
+            let is_our_note = [SKIPPED_ANNOTATION, ORIGINAL_ANNOTATION].contains(&key);
+            let Some(name) = key.strip_prefix(PREFIX).filter(|_| !is_our_note) else {
+                continue;
+            };
+            let value = (value.as_str()).ok_or("must be a string; put it in quotes".into());
+            match value.and_then(|value| self.set(name, value)) {
+                Ok(()) => {}
+                Err(Fault::UnknownKey) => warnings.push(shorten(&format!(
+                    "the annotation {key} on {place} is unknown and has no effect"
+                ))),
+                Err(Fault::BadValue(problem)) => {
+                    let detail = format!("{key}: {problem} (on {place})");
+                    return Err(Reason::BadAnnotation.because(detail));
+                }
+            }
+        }
+        let tuning = std::mem::take(&mut self.tuning).over(below);
+        self.tuning = if has_near_miss {
+            tuning.observing()
+        } else {
+            tuning
+        };
+        Ok(())
+    }
+
+    /// As `KEY=VALUE`, what a running sidecar goes back to when one of the pod's annotations is removed.
+    pub fn overridden_defaults(&self) -> Vec<String> {
+        let [now, inherited] =
+            [&self.tuning, &self.inherited].map(|it| it.clone().or(Tuning::usual()).entries());
+        let overridden = inherited
+            .zip(now)
+            .filter(|(inherited, now)| inherited != now);
+        overridden
+            .map(|((name, value), _)| format!("{name}={value}"))
+            .collect()
+    }
+
     /// The proxy's port, and after it one for each further kubeconfig.
     pub fn proxy_ports(&self) -> RangeInclusive<u16> {
         self.port..=self.port.saturating_add(self.kubeconfigs.len() as u16)
@@ -109,16 +161,17 @@ impl Settings {
 
     fn set(&mut self, key: &str, value: &str) -> Result<(), Fault> {
         let value = value.trim();
+        if let Some(set) = self.tuning.set(key, value) {
+            return Ok(set?);
+        }
         match key {
-            "strategy" => self.strategy = Some(checked::<Strategy>(value)?),
-            "rules" => {
-                self.rules = words(value)
-                    .map(checked::<Rule>)
-                    .collect::<Result<_, _>>()?
+            "log-format" if matches!(value, "text" | "json") => {
+                self.log_format = Some(value.into())
             }
-            "rescue" => self.rescue = Some(value.parse::<Scopes>()?),
-            "cache-wait" => {
-                self.cache_wait = value.parse().or(Err(r#"expected "true" or "false""#))?;
+            "log-format" => return Err("expected text or json".into()),
+            "image" => self.image = Some(image(value)?),
+            "upstream-proxy" => {
+                self.upstream_proxy = value.parse().or(Err(r#"expected "true" or "false""#))?;
             }
             "containers" => self.containers = words(value).map(Into::into).collect(),
             "redirect" => self.redirect = Some(redirect(value)?),
@@ -155,7 +208,7 @@ impl FromStr for Preset {
             }),
             Err(Fault::BadValue(problem)) => Err(problem),
             Err(Fault::UnknownKey) => Err(format!(
-                "there is no annotation restatus.dev/{key} (within a value, part a list with spaces)"
+                "there is no annotation restatus.dev/{key} (within a value, separate the items of a list with spaces)"
             )),
         }
     }
@@ -169,17 +222,39 @@ pub(super) fn image(text: &str) -> Result<String, &'static str> {
     }
 }
 
-/// Read by the proxy's own parser, so that the sidecar cannot refuse it later.
-fn checked<T: FromStr<Err: ToString>>(value: &str) -> Result<String, String> {
-    match value.parse::<T>() {
-        Ok(_) => Ok(value.into()),
-        Err(error) => Err(error.to_string()),
-    }
+fn metadata<'a>(
+    object: &'a Value,
+    map: &str,
+) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
+    let entries = object["metadata"][map].as_object().into_iter().flatten();
+    entries.map(|(key, value)| (key.as_str(), value))
 }
 
-fn words(value: &str) -> impl Iterator<Item = &str> {
-    let words = value.split(|c: char| c == ',' || c.is_whitespace());
-    words.filter(|word| !word.is_empty())
+/// A warning for each setting that stands where it has no effect, unless the pod has it too.
+fn misplaced<'a>(surroundings: Surroundings<'a>, pod: &'a Value) -> impl Iterator<Item = String> {
+    let places = [
+        (pod, "labels", "the pod has the label"),
+        (
+            surroundings.namespace,
+            "labels",
+            "the namespace has the label",
+        ),
+        (
+            surroundings.workload,
+            "annotations",
+            "the workload itself has the annotation",
+        ),
+    ];
+    places.into_iter().flat_map(move |(object, map, place)| {
+        metadata(object, map).filter_map(move |(key, value)| {
+            let right = format!("{PREFIX}{}", tuning::resembles(key, text(value))?);
+            pod["metadata"]["annotations"][&right].is_null().then(|| {
+                shorten(&format!(
+                    "{place} {key}, which should be the pod's annotation {right}; until then the default strategy is observe"
+                ))
+            })
+        })
+    })
 }
 
 fn redirect(value: &str) -> Result<Redirect, &'static str> {

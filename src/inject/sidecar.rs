@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     ADMIN_PORT_NAME, Plan, env, kubeconfigs,
-    pod::items,
+    pod::{self, items, text},
     token::{self, Token},
 };
 
@@ -14,7 +14,7 @@ pub(super) const BINARY: &str = "/restatus";
 /// Names and paths, all derived from the sidecar's name. A path means the same in every container.
 pub(super) struct Layout {
     pub name: String,
-    pub root: String,
+    root: String,
 }
 
 impl Layout {
@@ -25,16 +25,26 @@ impl Layout {
         }
     }
 
-    pub fn volume_names(&self) -> [String; 3] {
-        ["state", "published", "token"].map(|part| self.volume(part))
+    pub fn volume_names(&self) -> [String; 4] {
+        ["state", "published", "token", "annotations"].map(|part| self.volume(part))
     }
 
     pub fn token_volume(&self) -> String {
         self.volume("token")
     }
 
+    pub fn published_volume(&self) -> String {
+        self.volume("published")
+    }
+
+    /// The Vault Agent injector takes the first mount whose path has `serviceaccount` in it.
     pub fn token_dir(&self) -> String {
-        self.path("token")
+        self.path("serviceaccount")
+    }
+
+    /// Whether a path is in the sidecar's own folder.
+    pub fn has_path(&self, path: &str) -> bool {
+        pod::canonical(path).starts_with(pod::canonical(&self.root))
     }
 
     pub fn kubeconfig(&self) -> String {
@@ -51,7 +61,7 @@ impl Layout {
 
     /// Mounts a part of what the sidecar publishes at `path`.
     pub fn overlay(&self, part: &str, path: &str) -> Value {
-        read_only(&self.volume("published"), part, path)
+        read_only(&self.published_volume(), part, path)
     }
 
     fn volume(&self, part: &str) -> String {
@@ -74,7 +84,8 @@ pub(super) fn read_only(volume: &str, sub_path: &str, path: &str) -> Value {
 impl Plan<'_> {
     pub(super) fn sidecar(&self) -> Value {
         let admin_port = self.settings.admin_port;
-        let mut container = json!({"name": self.layout.name, "image": self.injector.image});
+        let image = self.settings.image.as_ref().unwrap_or(&self.injector.image);
+        let mut container = json!({"name": self.layout.name, "image": image});
         if let Some(policy) = &self.injector.image_pull_policy {
             container["imagePullPolicy"] = policy.as_str().into();
         }
@@ -84,9 +95,12 @@ impl Plan<'_> {
         container["ports"] = json!([{"name": ADMIN_PORT_NAME, "containerPort": admin_port}]);
         // The kubelet starts the next container when this hook returns; a startup probe takes a second or more.
         container["lifecycle"] = json!({"postStart": {"exec": {"command": self.wait_command()}}});
+        // A mesh with strict mTLS refuses the kubelet's network probes, unless its webhook has
+        // rewritten them, and Istio's runs before ours. Each exec costs the node a process.
         container["livenessProbe"] = json!({
-            "httpGet": {"path": "/healthz", "port": admin_port},
-            "timeoutSeconds": 5,
+            "exec": {"command": [BINARY, "wait", format!("--port={admin_port}")]},
+            "periodSeconds": 20,
+            "timeoutSeconds": 10,
         });
         container["resources"] = self.resources.clone();
         container["securityContext"] = self.security_context();
@@ -100,7 +114,10 @@ impl Plan<'_> {
         // count the pod as one with local storage.
         let scratch =
             |part| json!({"name": self.layout.volume(part), "emptyDir": {"medium": "Memory"}});
-        let mut volumes = vec![scratch("state"), scratch("published")];
+        let all = json!({"path": "all", "fieldRef": {"fieldPath": "metadata.annotations"}});
+        let annotations =
+            json!({"name": self.layout.volume("annotations"), "downwardAPI": {"items": [all]}});
+        let mut volumes = vec![scratch("state"), scratch("published"), annotations];
         if self.model.token == Token::Promised {
             volumes.push(token::projected_volume(&self.layout.token_volume()));
         }
@@ -120,15 +137,24 @@ impl Plan<'_> {
             format!("--publish-dir={}", layout.path("published")),
             format!("--service-account-dir={}", layout.token_dir()),
         ];
+        let tuning = &settings.tuning;
+        args.extend(tuning.strategy.map(|it| format!("--strategy={it}")));
+        args.extend(
+            tuning
+                .rules
+                .iter()
+                .flatten()
+                .map(|it| format!("--rule={it}")),
+        );
+        args.extend(tuning.rescue.iter().map(|it| format!("--rescue={it}")));
+        args.extend((tuning.cache_wait == Some(false)).then(|| "--no-cache-wait".into()));
+        args.extend((tuning.log_level).map(|it| format!("--log-level={it}").to_lowercase()));
         args.extend(
             settings
-                .strategy
+                .log_format
                 .iter()
-                .map(|it| format!("--strategy={it}")),
+                .map(|it| format!("--log-format={it}")),
         );
-        args.extend(settings.rules.iter().map(|it| format!("--rule={it}")));
-        args.extend(settings.rescue.iter().map(|it| format!("--rescue={it}")));
-        args.extend((!settings.cache_wait).then(|| "--no-cache-wait".into()));
         for (port, file) in settings.proxy_ports().skip(1).zip(&self.model.kubeconfigs) {
             let file = file.original(layout);
             args.push(format!("--extra-kubeconfig=127.0.0.1:{port}={file}"));
@@ -137,16 +163,23 @@ impl Plan<'_> {
     }
 
     fn add_environment(&self, container: &mut Value) {
-        let mut variables = env::route(self.model.container);
+        let Self { settings, .. } = self;
+        let mut variables = env::route(self.model.container, settings.upstream_proxy);
         let sources = &self.model.container.value["envFrom"];
         // The route may lie in there unseen. So may a KUBECONFIG, which is not the pod's cluster.
         if !items(sources).is_empty() {
             container["envFrom"] = sources.clone();
             variables.push(env::variable("KUBECONFIG", ""));
+            variables.extend(env::no_proxy().filter(|_| !settings.upstream_proxy));
         }
-        if !variables.is_empty() {
-            container["env"] = variables.into();
+        // These are variables because an older image would refuse them as flags.
+        let file = self.layout.path("annotations/all");
+        variables.push(env::variable("RESTATUS_ANNOTATIONS", &file));
+        let defaults = settings.overridden_defaults().join(",");
+        if !defaults.is_empty() {
+            variables.push(env::variable("RESTATUS_ANNOTATION_DEFAULT", &defaults));
         }
+        container["env"] = variables.into();
     }
 
     fn wait_command(&self) -> Vec<String> {
@@ -163,23 +196,46 @@ impl Plan<'_> {
     }
 
     fn security_context(&self) -> Value {
-        // No runAsUser: OpenShift assigns one, and the image's own is not root.
         let mut context = json!({
             "allowPrivilegeEscalation": false,
             "capabilities": {"drop": ["ALL"]},
             "readOnlyRootFilesystem": true,
-            "seccompProfile": {"type": "RuntimeDefault"},
         });
+        if self.needs_seccomp_profile() {
+            context["seccompProfile"] = json!({"type": "RuntimeDefault"});
+        }
+        // Otherwise no runAsUser: OpenShift assigns one, and the image's own is not root.
+        let reader = self.model.token.reader(self.pod);
+        if let Some(user) = reader {
+            context["runAsUser"] = user.into();
+        }
         // The sidecar inherits a pod's UID, and the kubelet would refuse to start it as 0.
-        context["runAsNonRoot"] = (self.pod["spec"]["securityContext"]["runAsUser"] != 0).into();
+        let is_root = reader.is_none() && self.pod["spec"]["securityContext"]["runAsUser"] == 0;
+        context["runAsNonRoot"] = (!is_root).into();
         context
+    }
+
+    /// OpenShift's `anyuid` refuses any profile, and Pod Security's `restricted` demands one. So the
+    /// sidecar has one where the pod has, but not a Localhost one that was made for another program.
+    fn needs_seccomp_profile(&self) -> bool {
+        fn profile(owner: &Value) -> &str {
+            text(&owner["securityContext"]["seccompProfile"]["type"])
+        }
+        let is_confined = |owner| matches!(profile(owner), "RuntimeDefault" | "Localhost");
+        profile(&self.pod["spec"]) == "Localhost"
+            || pod::containers(self.pod).any(|container| is_confined(container.value))
     }
 
     fn mounts(&self) -> Vec<Value> {
         let Self { layout, model, .. } = self;
         let writable = |part| json!({"name": layout.volume(part), "mountPath": layout.path(part)});
         let token = model.token.mount(layout, &layout.token_dir());
-        let mut mounts = vec![writable("state"), writable("published"), token];
+        let annotations = read_only(
+            &layout.volume("annotations"),
+            "",
+            &layout.path("annotations"),
+        );
+        let mut mounts = vec![writable("state"), writable("published"), token, annotations];
         mounts.extend(kubeconfigs::sidecar_mounts(
             self.pod,
             model.container,

@@ -21,6 +21,8 @@ pub enum Reason {
     PortClash,
     NameClash,
     BadAnnotation,
+    LimitRange,
+    LookupFailed,
     Malformed,
 }
 
@@ -29,7 +31,7 @@ impl Reason {
         self.into()
     }
 
-    pub(super) fn because(self, detail: impl AsRef<str>) -> Skip {
+    pub fn because(self, detail: impl AsRef<str>) -> Skip {
         Skip {
             reason: self,
             detail: shorten(detail.as_ref()),
@@ -116,7 +118,7 @@ pub(super) fn check_names(pod: &Value, layout: &Layout) -> Result<(), Skip> {
         }
         for mount in items(&container.value["volumeMounts"]) {
             let path = text(&mount["mountPath"]);
-            if pod::canonical(path).starts_with(pod::canonical(&layout.root)) {
+            if layout.has_path(path) {
                 return clash(format!("a mount at {path:?}"));
             }
         }

@@ -39,7 +39,10 @@ pub(super) fn choose<'a>(
     let main = &pod["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"];
     let model = targets.iter().min_by_key(|target| {
         let container = target.container;
-        (main != container.name(), env::route(container).is_empty())
+        (
+            main != container.name(),
+            env::route(container, true).is_empty(),
+        )
     });
     let Some(model) = model.cloned() else {
         let most_telling = refused

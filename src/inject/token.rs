@@ -9,6 +9,8 @@ use super::{
 };
 
 pub(super) const STANDARD_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+/// The folder in which the sidecar publishes its stand-in for that one.
+pub(super) const PUBLISHED: &str = "serviceaccount";
 
 /// What a ServiceAccount adds to its pods at admission.
 pub struct Account {
@@ -58,7 +60,7 @@ impl<'a> Token<'a> {
                     Err(NONE)
                 } else if !may_hold(volume, "ca.crt") {
                     Err("has a token without the cluster's ca.crt")
-                } else if !pod::is_readable(pod, volume) {
+                } else if !pod::is_readable(pod, volume) || owner(pod, volume) == Some(0) {
                     Err("has a token that the sidecar's user may not read; set an fsGroup")
                 } else {
                     Ok(Self::Mounted {
@@ -71,12 +73,34 @@ impl<'a> Token<'a> {
         }
     }
 
+    /// The user as which the sidecar must run to read this token, if only one will do.
+    pub fn reader(self, pod: &Value) -> Option<u64> {
+        let Self::Mounted { volume, .. } = self else {
+            return None;
+        };
+        owner(pod, pod::named(&pod["spec"]["volumes"], volume)?)
+    }
+
     pub fn mount(self, layout: &Layout, path: &str) -> Value {
         match self {
             Self::Mounted { volume, sub_path } => super::sidecar::read_only(volume, sub_path, path),
             Self::Promised => super::sidecar::read_only(&layout.token_volume(), "", path),
         }
     }
+}
+
+/// The kubelet gives a token with a `user` or a `defaultUser` the mode 0600, unless an `fsGroup`
+/// widens it. Even root cannot read that without capabilities.
+fn owner(pod: &Value, volume: &Value) -> Option<u64> {
+    let (projected, context) = (&volume["projected"], &pod["spec"]["securityContext"]);
+    let mut tokens = items(&projected["sources"])
+        .iter()
+        .map(|it| &it["serviceAccountToken"]);
+    let token = tokens.find(|it| text(&it["path"]).rsplit('/').next() == Some("token"))?;
+    let owner = token["user"]
+        .as_u64()
+        .or(projected["defaultUser"].as_u64())?;
+    (context["fsGroup"].is_null() && context["runAsUser"] != owner).then_some(owner)
 }
 
 fn will_automount(pod: &Value, stage: Stage) -> bool {

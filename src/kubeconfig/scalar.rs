@@ -51,22 +51,7 @@ impl Scalar {
         match self.text.as_str() {
             "" | "~" | "null" | "Null" | "NULL" => Value::Null,
             _ if !is_typed => self.text.into(),
-            "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "y" | "Y" | "on" | "On" | "ON" => {
-                true.into()
-            }
-            "false" | "False" | "FALSE" | "no" | "No" | "NO" | "n" | "N" | "off" | "Off"
-            | "OFF" => false.into(),
-            text => number(text).unwrap_or_else(|| text.into()),
+            text => crate::yaml::resolve(text),
         }
     }
-}
-
-/// In any spelling of YAML 1.1, where `0644` is octal.
-fn number(text: &str) -> Option<Value> {
-    let options = serde_saphyr::options! { legacy_octal_numbers: true };
-    let is_word = text
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b"+-._".contains(&byte));
-    let value = is_word.then(|| serde_saphyr::from_str_with_options(text, options));
-    value?.ok().filter(Value::is_number)
 }

@@ -12,10 +12,9 @@ use crate::{
     body::Overflow,
     cache_wait::After,
     merge::Strategy,
-    policy::{Policy, Scope},
+    policy::{InForce, Policy, Scope},
     rescue::{Conflict, Declined, Learned, Lock, Outcome, Reason, Record, Rescuer},
     telemetry::{journal::Journal, logs::RateLimit},
-    wire::path::Resource,
     write::{Reply, Write},
 };
 
@@ -25,7 +24,7 @@ static EXPLANATIONS: RateLimit = RateLimit::of(5, Duration::from_secs(1));
 /// Handles the 409s of one port.
 pub struct Conflicts {
     pub rescuer: Arc<Rescuer>,
-    pub policy: Policy,
+    pub policy: InForce,
     pub journal: Arc<Journal>,
 }
 
@@ -46,11 +45,11 @@ impl Conflicts {
             self.journal.add_other(labels, verb);
             return Ok((original, After::Write));
         };
+        let policy = self.policy.get();
         let (outcome, is_follow_up) = match lock {
             Ok(lock) => {
                 let copy = self.rescuer.followed_copy(&write, &lock);
-                let (strategy, is_follow_up) =
-                    (self.strategy(&write.target.resource), copy.is_some());
+                let (strategy, is_follow_up) = (strategy_of(&policy, &write), copy.is_some());
                 (
                     self.settle(
                         Conflict {
@@ -60,15 +59,14 @@ impl Conflicts {
                             copy,
                         },
                         scope,
+                        &policy,
                     )
                     .await,
                     is_follow_up,
                 )
             }
             Err(unreadable) => {
-                let declined = self
-                    .held_back(&write, false)
-                    .map_or(unreadable, Declined::from);
+                let declined = held_back(&policy, &write, false).map_or(unreadable, Declined::from);
                 drop(Record::new(
                     self.journal.clone(),
                     &write,
@@ -105,28 +103,11 @@ impl Conflicts {
         Ok((reply, after))
     }
 
-    /// Why the policy allows no retry of a write, if it does not. A follow-up needs no `--rescue`,
-    /// since without restatus its copy would have had a current version.
-    fn held_back(&self, write: &Write, is_follow_up: bool) -> Option<Reason> {
-        if self.strategy(&write.target.resource) == Strategy::Observe {
-            return Some(Reason::Observe);
-        }
-        let is_enabled = write
-            .scope()
-            .is_some_and(|scope| self.policy.rescue.0.contains(&scope));
-        (!is_enabled && !is_follow_up).then_some(Reason::NotEnabled)
-    }
-
-    /// The strategy in force for a resource.
-    pub fn strategy(&self, resource: &Resource) -> Strategy {
-        self.policy.strategy_for(&resource.group, &resource.plural)
-    }
-
-    async fn settle(&self, conflict: Conflict, scope: Scope) -> Outcome {
+    async fn settle(&self, conflict: Conflict, scope: Scope, policy: &Policy) -> Outcome {
         let record = |reason: Reason| {
             Record::new(self.journal.clone(), &conflict.write, scope, reason.into())
         };
-        if let Some(reason) = self.held_back(&conflict.write, conflict.copy.is_some()) {
+        if let Some(reason) = held_back(policy, &conflict.write, conflict.copy.is_some()) {
             let (record, learned) = (record(reason), self.rescuer.known(&conflict));
             if scope == Scope::Status || EXPLANATIONS.admit(Instant::now()).is_some() {
                 self.rescuer.explain(conflict, record);
@@ -139,4 +120,19 @@ impl Conflicts {
         record.end(outcome.declined());
         outcome
     }
+}
+
+/// Why the policy allows no retry of a write, if it does not. A follow-up needs no `--rescue`,
+/// since without restatus its copy would have had a current version.
+fn held_back(policy: &Policy, write: &Write, is_follow_up: bool) -> Option<Reason> {
+    if strategy_of(policy, write) == Strategy::Observe {
+        return Some(Reason::Observe);
+    }
+    let is_enabled = (write.scope()).is_some_and(|scope| policy.rescue.0.contains(&scope));
+    (!is_enabled && !is_follow_up).then_some(Reason::NotEnabled)
+}
+
+fn strategy_of(policy: &Policy, write: &Write) -> Strategy {
+    let resource = &write.target.resource;
+    policy.strategy_for(&resource.group, &resource.plural)
 }

@@ -1,5 +1,6 @@
 //! The proxy: its ports, what it does with each request, and its end.
 
+mod annotations;
 mod conflict;
 mod errors;
 mod headers;
@@ -24,8 +25,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     admin::Admin,
-    identity::{Identity, publish::Publisher},
-    policy::Policy,
+    identity::{Identity, PodTokens, publish::Publisher},
+    policy::{InForce, Policy},
     rescue::Start,
     serve::Address,
     telemetry::{
@@ -34,6 +35,7 @@ use crate::{
     },
     upstream::Source,
 };
+pub use annotations::Annotations;
 use port::{Port, Role, Shared};
 
 /// Under the 30 s that a pod gets by default.
@@ -50,7 +52,8 @@ pub struct Settings {
     pub state_dir: PathBuf,
     pub publish_dir: Option<PathBuf>,
     pub policy: Policy,
-    pub cache_wait: bool,
+    /// They override the policy, from the start and as they change.
+    pub annotations: Option<Annotations>,
 }
 
 pub struct Proxy(Arc<Shared>);
@@ -61,10 +64,14 @@ impl Proxy {
         let Settings {
             source,
             policy,
-            cache_wait,
+            annotations,
             state_dir,
             ..
         } = settings;
+        let policy = InForce::new(policy);
+        if let Some(annotations) = annotations {
+            annotations.follow(policy.clone());
+        }
         let unusable = format!("cannot use {source}");
         let mut inputs = source.files(&source.load().context(unusable.clone())?);
         inputs.extend(settings.extra.iter().map(|(_, file)| file.clone()));
@@ -97,7 +104,7 @@ impl Proxy {
             listeners: listeners.into(),
             journal: Journal::start(policy.clone()),
             policy,
-            cache_wait,
+            pod_tokens: Arc::new(PodTokens::open(&state_dir)),
             stop: CancellationToken::new(),
             requests: TaskTracker::new(),
             servers: TaskTracker::new(),
@@ -125,8 +132,8 @@ impl Proxy {
             conflicts: Some(conflicts),
         }
         .spawn(admin_listener);
-        let proxy = Self(shared);
-        tracing::info!(%listen, %admin, kubeconfig = %proxy.kubeconfig().display(), strategy = %proxy.0.policy.strategy, rescue = %proxy.0.policy.rescue, "listening");
+        let (policy, proxy) = (shared.policy.get(), Self(shared));
+        tracing::info!(%listen, %admin, kubeconfig = %proxy.kubeconfig().display(), strategy = %policy.strategy, rescue = %policy.rescue, "listening");
         Ok(proxy)
     }
 

@@ -2,16 +2,17 @@
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
+use anyhow::Context;
 use tokio::{net::TcpListener, time::sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{conflict::Conflicts, relay::Relay, write::Writes};
 use crate::{
     identity::{
-        Identity,
+        Identity, PodTokens, Token,
         publish::{Entrance, Publisher},
     },
-    policy::Policy,
+    policy::InForce,
     rescue::{Rescuer, Start},
     serve::Server,
     telemetry::{describe, journal::Journal},
@@ -30,8 +31,8 @@ pub struct Shared {
     pub start: Start,
     pub publisher: Publisher,
     pub listeners: Arc<[SocketAddr]>,
-    pub policy: Policy,
-    pub cache_wait: bool,
+    pub policy: InForce,
+    pub pod_tokens: Arc<PodTokens>,
     pub journal: Arc<Journal>,
     pub stop: CancellationToken,
     /// Requests that will end by themselves, unlike watches.
@@ -59,12 +60,16 @@ impl Port {
         source: Source,
         address: SocketAddr,
     ) -> anyhow::Result<Self> {
+        let is_pod = matches!(source, Source::Pod { .. });
         let (upstream, selection) = Upstream::new(source, shared.listeners.clone()).await?;
         let upstream = Arc::new(upstream);
         let sender = Arc::new(Sender::new(upstream.clone()));
         let relay = Arc::new(Relay {
             token: match &role {
-                Role::Main => shared.identity.token(),
+                Role::Main => Token {
+                    of_pod: is_pod.then(|| shared.pod_tokens.clone()),
+                    ..shared.identity.token()
+                },
                 Role::Extra(file) => shared.identity.token_for(file),
             },
             writes: Writes {
@@ -74,7 +79,7 @@ impl Port {
                     journal: shared.journal.clone(),
                 },
                 sender,
-                cache_wait: shared.cache_wait.then(Arc::default),
+                cache_wait: Arc::default(),
             },
             upstream,
             stop: shared.stop.clone(),
@@ -163,7 +168,7 @@ impl Port {
         let publisher = &self.shared.publisher;
         let entrance = Entrance {
             address: self.address,
-            token: &self.relay.token,
+            token: &self.relay.token.text,
             context: &selection.context,
             namespace: selection.namespace.as_deref(),
         };
@@ -181,6 +186,10 @@ impl Port {
                 },
             ) => {
                 publisher.service_account(service_account, selection.ca().unwrap_or_default())?;
+                let token = self.relay.upstream.token_from_file();
+                let token = &token.context("the pod's token is not text")?;
+                self.shared.pod_tokens.add(token)?;
+                let entrance = Entrance { token, ..entrance };
                 publisher.kubeconfig(&entrance, Some(&service_account.join("token")))
             }
         }

@@ -121,12 +121,9 @@ impl Relay {
         is_watch: bool,
     ) -> Result<Response<Body>, Error> {
         let query = Query(head.path.query().unwrap_or_default());
-        let registry = self
-            .writes
-            .cache_wait(&target.resource)
-            .filter(|_| is_watch);
-        let watch = registry.and_then(|registry| Some((registry, Watch::of(target, query)?)));
-        if watch.is_some() {
+        // It is scanned under any policy, since that may change while the watch is open.
+        let watch = is_watch.then(|| Watch::of(target, query)).flatten();
+        if watch.is_some() && self.writes.waits_for(&target.resource) {
             // Newer servers gzip watches, and the scanner reads them as they go by.
             head.headers.remove(ACCEPT_ENCODING);
         }
@@ -141,7 +138,7 @@ impl Relay {
         let encoding = encoding.filter(|_| !headers.contains_key(CONTENT_ENCODING));
         let tracker = watch
             .zip(encoding)
-            .map(|((registry, watch), encoding)| registry.track(watch, encoding));
+            .map(|(watch, encoding)| self.writes.cache_wait.track(watch, encoding));
         Ok(response.map(|body| Body::new(Stream::new(body, is_watch, tracker, self.stop.clone()))))
     }
 }

@@ -19,18 +19,18 @@ use crate::{
 pub struct Writes {
     pub sender: Arc<Sender>,
     pub conflicts: Conflicts,
-    pub cache_wait: Option<Arc<CacheWait>>,
+    pub cache_wait: Arc<CacheWait>,
 }
 
 impl Writes {
     /// Answers one write.
     pub async fn handle(&self, mut write: Write, body: Incoming) -> Result<Response<Body>, Error> {
         let resource = &write.target.resource;
-        let is_watched = |registry: &&Arc<CacheWait>| {
-            write.target.is_object() && !write.is_dry_run() && registry.is_watched(resource)
-        };
-        let cache_wait = self.cache_wait(resource).filter(is_watched);
-        let cache_wait = cache_wait.map(|registry| (registry, resource.clone(), Instant::now()));
+        let may_wait = write.target.is_object()
+            && !write.is_dry_run()
+            && self.cache_wait.is_watched(resource)
+            && self.waits_for(resource);
+        let cache_wait = may_wait.then(|| (resource.clone(), Instant::now()));
         let after = if write.target.is_status() {
             After::StatusWrite
         } else {
@@ -72,7 +72,7 @@ impl Writes {
             }
         };
 
-        if let Some((registry, resource, arrived)) = cache_wait
+        if let Some((resource, arrived)) = cache_wait
             && let Some(((writer, made_from), shows)) = origin.zip(reply.shows.as_ref())
         {
             let answer = Answer {
@@ -82,15 +82,15 @@ impl Writes {
                 shows,
                 after,
             };
-            registry.wait(&resource, answer).await;
+            self.cache_wait.wait(&resource, answer).await;
         }
         Ok(reply.response)
     }
 
-    /// `observe` holds no answer.
-    pub fn cache_wait(&self, resource: &Resource) -> Option<&Arc<CacheWait>> {
-        self.cache_wait
-            .as_ref()
-            .filter(|_| self.conflicts.strategy(resource) != Strategy::Observe)
+    /// Whether the policy has the cache wait on for a resource. `observe` holds no answer.
+    pub fn waits_for(&self, resource: &Resource) -> bool {
+        let policy = self.conflicts.policy.get();
+        policy.cache_wait
+            && policy.strategy_for(&resource.group, &resource.plural) != Strategy::Observe
     }
 }

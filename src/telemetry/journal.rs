@@ -14,7 +14,7 @@ use super::{
     labels::ResourceLabels,
     page::{Count, Entry, Outcome, Page, Totals, Verdict},
 };
-use crate::policy::{Policy, Scope};
+use crate::policy::{InForce, Scope};
 
 const MAX_RECENT: usize = 256;
 const MAX_WRITERS: usize = 32;
@@ -23,7 +23,7 @@ const SUMMARY_PERIOD: Duration = Duration::from_secs(180);
 /// The conflicts of all ports.
 pub struct Journal {
     since: Timestamp,
-    policy: Policy,
+    policy: InForce,
     entries: Mutex<Entries>,
 }
 
@@ -43,7 +43,7 @@ struct Summary {
 
 impl Journal {
     /// Also starts the periodic summary.
-    pub fn start(policy: Policy) -> Arc<Self> {
+    pub fn start(policy: InForce) -> Arc<Self> {
         let journal = Arc::new(Self {
             since: Timestamp::now(),
             policy,
@@ -123,7 +123,7 @@ impl Journal {
         let resources = entries.totals.values().cloned().collect();
         Page {
             since: self.since,
-            policy: self.policy.clone(),
+            policy: (*self.policy.get()).clone(),
             resources,
             conflicts: entries.recent.clone(),
         }
@@ -180,11 +180,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn the_summary_comes_by_itself_and_leaves_the_totals() {
-        let journal = Journal::start(Policy {
-            strategy: crate::merge::Strategy::Safe,
-            rescue: Default::default(),
-            rules: Vec::new(),
-        });
+        let journal = Journal::start(InForce::new(crate::tuning::Tuning::usual().policy()));
         journal.add_other(ResourceLabels::of("", "pods", true), "update");
         assert_eq!(journal.entries.lock().unsummarised.other, 1);
         tokio::time::sleep(SUMMARY_PERIOD + Duration::from_secs(1)).await;

@@ -1,9 +1,14 @@
-use std::time::{Duration, Instant};
+use std::{
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use parking_lot::Mutex;
 use tracing::Level;
-use tracing_subscriber::{filter::Targets, prelude::*};
+use tracing_subscriber::{Registry, filter::Targets, prelude::*, reload};
+
+static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
 
 #[derive(clap::Args)]
 pub struct LogArgs {
@@ -17,7 +22,7 @@ pub struct LogArgs {
         env = "RESTATUS_LOG_LEVEL",
         value_name = "LEVEL",
         default_value = "info", ignore_case = true, value_parser = level())]
-    log_level: Level,
+    pub log_level: Level,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -33,8 +38,8 @@ fn level() -> impl TypedValueParser<Value = Level> {
 
 impl LogArgs {
     pub fn init(&self) {
-        // Libraries stay silent at every level: their traces hold headers and bodies.
-        let ours = Targets::new().with_target("restatus", self.log_level);
+        let (ours, handle) = reload::Layer::new(filter(self.log_level));
+        let _ = FILTER.set(handle);
         let lines = tracing_subscriber::fmt::layer()
             .with_writer(std::io::stderr)
             .with_target(false)
@@ -45,6 +50,17 @@ impl LogArgs {
             Format::Json => registry.with(lines.json().flatten_event(true)).init(),
         }
     }
+}
+
+/// Changes the level of a running process.
+pub fn set_level(level: Level) {
+    // It fails only where no logs were set up.
+    let _ = FILTER.get().map(|handle| handle.reload(filter(level)));
+}
+
+/// Libraries stay silent at every level: their traces hold headers and bodies.
+fn filter(level: Level) -> Targets {
+    Targets::new().with_target("restatus", level)
 }
 
 /// Lets a burst through in each period, and counts the rest.

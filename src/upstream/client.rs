@@ -1,6 +1,6 @@
 //! kube-client's `Client` on our connections, for the commands that make requests of their own.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Request, Response, header::UPGRADE};
@@ -14,10 +14,20 @@ use tower::retry::Retry;
 use super::{Head, Source, Upstream};
 use crate::body::{Body, BoxError, Payload, boxed, full};
 
+const RELOAD: Duration = Duration::from_secs(10);
+
 /// Runs the exec plugin, if there is one, so that no request's timeout covers a slow login.
 pub async fn client(source: Source) -> anyhow::Result<Client> {
     let (upstream, selection) = Upstream::new(source, Arc::default()).await?;
     let upstream = Arc::new(upstream);
+    let rotating = upstream.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(RELOAD).await;
+            // A damaged file keeps its last good value, and a request says so once that is refused.
+            let _ = rotating.reload();
+        }
+    });
     let service = tower::service_fn(move |request| send(upstream.clone(), request));
     Ok(Client::new(
         Retry::new(RetryPolicy::server_retry(), service),

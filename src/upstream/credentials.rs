@@ -68,6 +68,14 @@ impl Credentials {
         }
     }
 
+    pub fn token_from_file(&self) -> Option<String> {
+        let Self::TokenFile(_, login) = self else {
+            return None;
+        };
+        let header = login.lock().authorization.clone()?;
+        Some(header.to_str().ok()?.strip_prefix("Bearer ")?.into())
+    }
+
     pub fn reload_token(&self) -> anyhow::Result<()> {
         if let Self::TokenFile(file, login) = self {
             login.lock().authorization = Some(read_token(file)?);

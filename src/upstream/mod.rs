@@ -64,6 +64,11 @@ impl Upstream {
         &self.source
     }
 
+    /// The last good content of the login's token file, if it has such a file.
+    pub fn token_from_file(&self) -> Option<String> {
+        self.route.read().credentials.token_from_file()
+    }
+
     /// Takes up changed files. What is damaged keeps its last good value, and is the error.
     /// Open streams stay on their old connections.
     pub fn reload(&self) -> anyhow::Result<Selection> {

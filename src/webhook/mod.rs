@@ -2,13 +2,15 @@
 
 mod certificate;
 mod issuer;
+mod lookups;
 mod review;
+mod rollout;
 mod source;
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header::CONNECTION};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
@@ -16,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use certificate::{Served, pem_expiries};
 pub use issuer::Issuer;
+pub use lookups::Lookups;
 pub use review::PROBE_ANNOTATION;
 pub use source::Source;
 
@@ -37,15 +40,19 @@ type BadReview = (StatusCode, String);
 
 struct Webhook {
     injector: Injector,
+    lookups: Option<Lookups>,
+    stopping: CancellationToken,
     served: Arc<Served>,
     buffered: Semaphore,
 }
 
-/// Answers reviews until `stop` fires.
+/// Answers reviews until `stop` fires. `stopping` fires a little earlier.
 pub async fn serve(
     listener: TcpListener,
     injector: Injector,
+    lookups: Option<Lookups>,
     served: Arc<Served>,
+    stopping: CancellationToken,
     stop: CancellationToken,
 ) {
     review::register_metrics();
@@ -57,6 +64,8 @@ pub async fn serve(
         .with_cert_resolver(served.clone());
     let webhook = Arc::new(Webhook {
         injector,
+        lookups,
+        stopping,
         served,
         buffered: Semaphore::new(MAX_BUFFERED),
     });
@@ -74,11 +83,16 @@ pub async fn serve(
 
 impl Webhook {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Full<Bytes>> {
-        match self.review(request).await {
+        let mut response = match self.review(request).await {
             Ok(review) => respond(StatusCode::OK, "application/json", review),
             // The API server logs the text, and its failure policy lets the pod through.
             Err((status, text)) => respond(status, "text/plain; charset=utf-8", text + "\n"),
+        };
+        // An API server keeps its connection to a pod that has left the Service.
+        if self.stopping.is_cancelled() {
+            (response.headers_mut()).insert(CONNECTION, HeaderValue::from_static("close"));
         }
+        response
     }
 
     async fn review(&self, request: Request<Incoming>) -> Result<String, BadReview> {
@@ -100,7 +114,14 @@ impl Webhook {
         let body = timeout(BODY_TIMEOUT, read(request.into_body(), &self.buffered))
             .await
             .map_err(late)??;
-        review::answer(&self.injector, &body, self.served.expiry()).map_err(|error| {
+        review::answer(
+            &self.injector,
+            self.lookups.as_ref(),
+            &body,
+            self.served.expiry(),
+        )
+        .await
+        .map_err(|error| {
             (
                 StatusCode::BAD_REQUEST,
                 format!("not an AdmissionReview: {error}"),

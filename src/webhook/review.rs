@@ -7,7 +7,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use crate::inject::{Editor, Injector, Outcome, Reason, SKIPPED_ANNOTATION, Stage, pod::text};
+use super::lookups::{Found, Lookups};
+use crate::inject::{
+    Editor, Injector, Outcome, Reason, SKIPPED_ANNOTATION, Stage, Surroundings, inherit_observe,
+    pod::{self, text},
+};
 
 /// `restatus check` puts this on a dry-run pod, and the webhook fills it in. One request thus shows
 /// that the API server reaches and trusts the webhook, and for how long it will.
@@ -45,8 +49,9 @@ fn injections(skipped: Option<Reason>) -> Counter {
     }
 }
 
-pub(super) fn answer(
+pub(super) async fn answer(
     injector: &Injector,
+    lookups: Option<&Lookups>,
     body: &[u8],
     expiry: Option<Timestamp>,
 ) -> serde_json::Result<String> {
@@ -59,7 +64,11 @@ pub(super) fn answer(
         editor.set_metadata("annotations", PROBE_ANNOTATION, &expiry.to_string());
     // A running pod's containers cannot change, so a patch to an update would get it refused.
     } else if request.operation == "CREATE" && editor.pod()["kind"] == "Pod" {
-        let warnings = admit(injector, &request, &mut editor);
+        let found = match lookups.zip(request.namespace.as_deref()) {
+            Some((lookups, namespace)) => lookups.find(namespace).await,
+            None => Ok(Found::default()),
+        };
+        let warnings = admit(injector, found, &request, &mut editor);
         response["warnings"] = warnings
             .iter()
             .map(|it| format!("restatus: {it}"))
@@ -78,14 +87,19 @@ pub(super) fn answer(
 }
 
 /// Returns the warnings for whoever creates the pod.
-fn admit(injector: &Injector, request: &Admission, editor: &mut Editor) -> Vec<String> {
+fn admit(
+    injector: &Injector,
+    found: Result<Found, String>,
+    request: &Admission,
+    editor: &mut Editor,
+) -> Vec<String> {
     let metadata = &editor.pod()["metadata"];
     let pod = text(metadata.get("name").unwrap_or(&metadata["generateName"])).to_owned();
     let marked = text(&metadata["annotations"][SKIPPED_ANNOTATION]).to_owned();
     let namespace = request.namespace.as_deref().unwrap_or_default();
     let is_real = request.dry_run != Some(true);
 
-    match injector.inject(editor, Stage::Admission) {
+    match inject(injector, found, editor) {
         Outcome::Untouched => Vec::new(),
         Outcome::Injected { warnings } => {
             if is_real {
@@ -111,4 +125,27 @@ fn admit(injector: &Injector, request: &Admission, editor: &mut Editor) -> Vec<S
             vec![format!("not injected: {why}")]
         }
     }
+}
+
+fn inject(injector: &Injector, found: Result<Found, String>, editor: &mut Editor) -> Outcome {
+    let found = match found {
+        Ok(found) => found,
+        Err(_) if pod::opts_out(editor.pod()) || pod::sidecar(editor.pod()).is_some() => {
+            return Outcome::Untouched;
+        }
+        // The namespace may ask for `observe`, or have a LimitRange that would refuse the pod.
+        Err(problem) => return Outcome::Skipped(Reason::LookupFailed.because(problem)),
+    };
+    inherit_observe(editor, &found.namespace);
+    let surroundings = Surroundings {
+        namespace: &found.namespace,
+        limit_ranges: &found.limit_ranges,
+        ..Surroundings::UNKNOWN
+    };
+    let injector = found.injector.as_ref().unwrap_or(injector);
+    let mut outcome = injector.inject(editor, Stage::Admission, surroundings);
+    if let Outcome::Injected { warnings } = &mut outcome {
+        warnings.extend(found.warning);
+    }
+    outcome
 }

@@ -40,6 +40,19 @@ func TestTheChart(t *testing.T) {
 	t.Run("a controller that uses InClusterConfig is rescued", inClusterOperator)
 	t.Run("a controller that writes through a mounted kubeconfig is rescued", multiClusterOperator)
 	t.Run("a Job completes", job)
+	t.Run("a pod that starts right after an upgrade gets the new settings", func(t *testing.T) {
+		ns := cluster.NewNamespace(t)
+		awaitInjection(ns, optedIn())
+		helm(t, "upgrade", "restatus", "helm", "--reuse-values", "--set", "sidecar.defaults.strategy=observe")
+		for range 20 {
+			pod := toolboxPod(optedIn())
+			pod.Namespace, pod.Name = ns.Name, "trial"
+			cluster.Must(t, cluster.Client.Create(t.Context(), pod, client.DryRunAll))
+			if !cluster.Injected(pod) || !slices.Contains(pod.Spec.InitContainers[0].Args, "--strategy=observe") {
+				t.Fatalf("%v: %v", pod.Annotations, pod.Spec.InitContainers)
+			}
+		}
+	})
 	t.Run("pods start while the webhook is down", func(t *testing.T) { webhookDown(system.For(t)) })
 
 	t.Run("uninstalling leaves nothing behind", func(t *testing.T) {

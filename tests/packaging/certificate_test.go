@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -139,10 +140,14 @@ func TestAnExistingSecretIsReloadedAndADamagedOneIsNot(t *testing.T) {
 
 // The test plays cert-manager: it issues what the chart's Certificate asks for, into the Secret
 // that the Deployment mounts, and fills the caBundle that refers to that Certificate.
-func TestACertificateFromCertManagerIsServedAndTrusted(t *testing.T) {
+var defineCertManagersKinds = sync.OnceFunc(func() {
 	for _, kind := range []string{"Certificate", "Issuer"} {
-		must(0, cluster().CreateCRD(t.Context(), rig.OpenCRD("cert-manager.io", kind)))
+		must(0, cluster().CreateCRD(context.Background(), rig.OpenCRD("cert-manager.io", kind)))
 	}
+})
+
+func TestACertificateFromCertManagerIsServedAndTrusted(t *testing.T) {
+	defineCertManagersKinds()
 	r := install(t, "--set", "certificate.mode=cert-manager")
 	r.route()
 	get := func(object, path string) string {

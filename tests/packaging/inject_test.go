@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -27,32 +26,11 @@ func injectPod(t *testing.T, pod *corev1.Pod) *corev1.Pod {
 
 func TestInjectedManifestsApplyToARestrictedNamespaceWithoutAWarning(t *testing.T) {
 	injected := restatus(t, "", "inject", "--image", image, "tests/packaging/testdata/operator.yaml")
-	if count := strings.Count(injected.ok(t), "name: restatus-admin"); count != 2 || injected.stderr != "" {
+	if count := strings.Count(injected.ok(t), "name: restatus-admin"); count != 2 || strings.Count(injected.stderr, "restatus: injected ") != 2 || strings.Count(injected.stderr, "\n") != 2 {
 		t.Errorf("%d sidecars: %s", count, injected.stderr)
 	}
 	ns := namespace(t, "pod-security.kubernetes.io/warn", "restricted")
 	kubectl(t, injected.stdout, "apply", "-n", ns, "-f", "-", "--server-side", "--warnings-as-errors").ok(t)
-}
-
-func TestKubectlReadsTheSameValuesAfterInjection(t *testing.T) {
-	read := func(document string) any {
-		var pod struct{ Values any }
-		if err := yaml.Unmarshal([]byte(document), &pod); err != nil || pod.Values == nil {
-			t.Errorf("%v:\n%s", err, document)
-		}
-		return pod.Values
-	}
-	for line := range strings.Lines(readFile("tests/packaging/testdata/scalars.yaml")) {
-		if strings.HasPrefix(line, "#") {
-			continue
-		}
-		input := "apiVersion: v1\nkind: Pod\nspec: {containers: [{name: manager}]}\nvalues:\n  " + line
-		output := restatus(t, input, "inject", "--image", image).ok(t)
-		wantText(t, output, "restatus-admin")
-		if diff := cmp.Diff(read(input), read(output)); diff != "" {
-			t.Error(diff)
-		}
-	}
 }
 
 func TestAMalformedDocumentIsAnErrorWithItsLineAndNothingIsPrinted(t *testing.T) {

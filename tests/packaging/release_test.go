@@ -24,6 +24,7 @@ type release struct {
 	t         *testing.T
 	namespace string
 	values    []string
+	program   string // the Helm that installed it
 	addr      string // where the Service leads
 	tlsDir    string // stands in for the mounted Secret
 	probes    string // a namespace for trial pods
@@ -36,12 +37,19 @@ type replica struct {
 
 func install(t *testing.T, values ...string) *release {
 	t.Helper()
-	r := &release{t: t, addr: must(rig.FreeAddr()), tlsDir: t.TempDir(), probes: namespace(t), values: values}
+	return installWith(t, must(rig.Tool(t.Context(), "helm")), values...)
+}
+
+func installWith(t *testing.T, helm string, values ...string) *release {
+	t.Helper()
+	r := &release{t: t, program: helm, addr: must(rig.FreeAddr()), tlsDir: t.TempDir(), probes: namespace(t), values: values}
 	r.namespace = namespace(t, "pod-security.kubernetes.io/warn", "restricted")
 	t.Cleanup(func() {
 		// Nothing else of a release affects later tests or stands in the way of the next one.
 		ctx, options := context.Background(), metav1.DeleteOptions{}
-		_ = cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, webhookName, options)
+		for _, name := range []string{webhookName, webhookName + "-secret"} {
+			_ = cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, name, options)
+		}
 		_ = cluster().Client.RbacV1().ClusterRoles().Delete(ctx, webhookName, options)
 		_ = cluster().Client.RbacV1().ClusterRoleBindings().Delete(ctx, webhookName, options)
 	})
@@ -66,7 +74,7 @@ func (r *release) flags() []string {
 }
 
 func (r *release) helm(args ...string) result {
-	return helm(r.t, append(args, "--namespace", r.namespace, "--kubeconfig", cluster().Kubeconfig)...)
+	return run(r.t, "", r.program, append(args, "--namespace", r.namespace, "--kubeconfig", cluster().Kubeconfig)...)
 }
 
 // route leads the Service to r.addr. The API server still expects the Service's name in the certificate.
@@ -80,9 +88,11 @@ func (r *release) route() {
 }
 
 // patchWebhooks sets a field to a JSON value in both entries.
-func (r *release) patchWebhooks(field, value string) {
+func (r *release) patchWebhooks(field, value string) { r.patchWebhooksAs("test", field, value) }
+
+func (r *release) patchWebhooksAs(manager, field, value string) {
 	patch := fmt.Sprintf(`[{"op": "add", "path": "/webhooks/0/%[1]s", "value": %[2]s}, {"op": "add", "path": "/webhooks/1/%[1]s", "value": %[2]s}]`, field, value)
-	must(cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(r.t.Context(), webhookName, types.JSONPatchType, []byte(patch), metav1.PatchOptions{}))
+	must(cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(r.t.Context(), webhookName, types.JSONPatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager}))
 }
 
 func (r *release) configuration() *admissionv1.MutatingWebhookConfiguration {

@@ -10,17 +10,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	reviewv1 "k8s.io/api/admission/v1"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -109,7 +105,10 @@ func TestTheWebhook(t *testing.T) {
 
 	t.Run("changes nothing when it is called again after another webhook", func(t *testing.T) {
 		ns := namespace(t)
-		addImageMirror(t, ns)
+		addWebhook(t, "z-mirror", ns, func(pod *corev1.Pod) error {
+			pod.Spec.InitContainers[0].Image = "mirrored"
+			return nil
+		})
 		var pod *corev1.Pod
 		until(t, func(ctx context.Context) (err error) {
 			if pod, err = cluster().Client.CoreV1().Pods(ns).Create(ctx, newPod(), dryRun); err == nil && pod.Spec.InitContainers[0].Image != "mirrored" {
@@ -117,10 +116,17 @@ func TestTheWebhook(t *testing.T) {
 			}
 			return err
 		})
-		if len(sidecars(pod)) != 1 || len(pod.Spec.Containers[0].Env) != 3 {
+		if len(sidecars(pod)) != 1 || len(pod.Spec.Containers[0].Env) != 4 {
 			t.Errorf("%+v", pod.Spec)
 		}
 	})
+
+	t.Run("works beside Istio", besideIstio)
+	t.Run("works beside the Vault Agent injector", besideVault)
+	t.Run("works under OpenShift's anyuid", underAnyUID)
+	t.Run("fits the sidecar to a LimitRange", fitsLimitRanges)
+	t.Run("never makes a LimitRange refuse a pod", survivesAnyLimitRange)
+	t.Run("never gives safe to one who asked for observe", honoursObserve)
 
 	t.Run("refuses what is past its limits and goes on serving", func(t *testing.T) {
 		const post = "POST /inject HTTP/1.1\r\nHost: webhook\r\n"
@@ -204,29 +210,5 @@ func addQuota(t *testing.T, ns string) {
 			return fmt.Errorf("the quota does not hold yet: %v", err)
 		}
 		return nil
-	})
-}
-
-// addImageMirror adds a webhook that runs after ours and rewrites the first init container's image.
-func addImageMirror(t *testing.T, ns string) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review reviewv1.AdmissionReview
-		must(0, json.NewDecoder(r.Body).Decode(&review))
-		patch := `[{"op": "replace", "path": "/spec/initContainers/0/image", "value": "mirrored"}]`
-		review.Response = &reviewv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Patch: []byte(patch), PatchType: new(reviewv1.PatchTypeJSONPatch)}
-		_ = json.NewEncoder(w).Encode(review)
-	}))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(must(cluster().CA.Server("127.0.0.1")).TLS())}}
-	server.StartTLS()
-	configurations := cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
-	ours := must(configurations.Get(t.Context(), webhookName, metav1.GetOptions{}))
-	mirror := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "z-mirror"}, Webhooks: slices.Clone(ours.Webhooks[:1])}
-	mirror.Webhooks[0].Name = "mirror.test.example"
-	mirror.Webhooks[0].ClientConfig = admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: cluster().CA.Cert}
-	mirror.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: ns}}
-	must(configurations.Create(t.Context(), mirror, metav1.CreateOptions{}))
-	t.Cleanup(func() {
-		must(0, configurations.Delete(context.Background(), mirror.Name, metav1.DeleteOptions{}))
-		server.Close()
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -117,6 +118,15 @@ func TestInAPodBothRedirectsUseItsServiceAccountThroughARotation(t *testing.T) {
 			caller.put(o.status, o.staleWrite()).rescued()
 		}
 
+		// An operator may hand its client's token and CA to another service.
+		reused := func() string {
+			config := try(rig.LoadKubeconfig(s.Kubeconfig))(t)
+			return connect(t, &rest.Config{
+				Host: cluster.Admin().Host, BearerToken: config.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAFile: config.CAFile},
+			}).whoami()
+		}
+		equal(t, "user past the proxy", reused(), first.user)
+
 		folder := try(os.Stat(mounted))(t)
 		files["token"], files["ca.crt"] = second.BearerToken, files["ca.crt"]+string(try(rig.NewCA())(t).Cert)
 		project(t, volume, files)
@@ -125,9 +135,14 @@ func TestInAPodBothRedirectsUseItsServiceAccountThroughARotation(t *testing.T) {
 		eventually(t, "the new CA in the mounted bundle", true, func() bool {
 			return strings.Contains(readFile(t, filepath.Join(mounted, "ca.crt")), files["ca.crt"])
 		})
+		eventually(t, "user past the proxy", second.user, reused)
 		// A bind mount would keep showing a folder that was replaced.
 		must(t, s.Restart(patient(t)))
 		equal(t, "the mounted folder is the same", os.SameFile(folder, try(os.Stat(mounted))(t)), true)
+		// The first token now stands for a client that has read the kubeconfig only once.
+		equal(t, "user with the first token", withOurToken.tuned(func(*http.Transport) {}).whoami(), second.user)
+		stranger := newAccount(t)
+		equal(t, "user with another token", s.with("Authorization", "Bearer "+stranger.BearerToken).whoami(), stranger.user)
 	})
 }
 

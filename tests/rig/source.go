@@ -24,6 +24,7 @@ var (
 		// The chart's kubeVersion is checked against this when there is no cluster to ask.
 		"-ldflags=-s -w -X helm.sh/helm/v3/pkg/chartutil.k8sVersionMinor=34 -X helm.sh/helm/v3/pkg/lint/rules.k8sVersionMinor=34",
 	}}
+	helm4Source      = goProgram{name: "helm", module: "helm.sh/helm/v4", version: "v" + helm4Version, buildFlags: []string{"-ldflags=-s -w"}}
 	prometheusSource = goProgram{name: "prometheus", module: "github.com/prometheus/prometheus", version: "v0.316.0", buildFlags: []string{
 		"-ldflags=-s -w", "-tags=remove_all_sd,enable_kubernetes_sd",
 	}}

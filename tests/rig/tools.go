@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-const helmVersion = "3.19.0"
+const helmVersion, helm4Version = "3.19.0", "4.2.0"
 
 var (
 	kubePatches = map[string]string{
@@ -31,7 +31,7 @@ func KubeVersion() string {
 // kubeRelease is KubeVersion with its patch number, where one is pinned.
 func kubeRelease() string { return cmp.Or(kubePatches[KubeVersion()], KubeVersion()) }
 
-// Tool returns the path of etcd, kubectl, kubelet, a kube-* server, helm or prometheus.
+// Tool returns the path of etcd, kubectl, kubelet, a kube-* server, helm, helm4 or prometheus.
 // It looks in $KUBEBUILDER_ASSETS and $PATH, and otherwise installs or builds a pinned version.
 // etcd is always this module's own.
 func Tool(ctx context.Context, name string) (string, error) {
@@ -43,6 +43,8 @@ func Tool(ctx context.Context, name string) (string, error) {
 			return path, nil
 		}
 		return obtain(ctx, helmSource, "kubernetes-helm="+helmVersion)
+	case name == "helm4":
+		return obtain(ctx, helm4Source, "kubernetes-helm="+helm4Version)
 	case name == "prometheus":
 		// Not the one in $PATH: Debian's build cannot discover pods.
 		return obtain(ctx, prometheusSource, "prometheus=2.34.0")

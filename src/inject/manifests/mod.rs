@@ -1,17 +1,18 @@
-//! Injection into a stream of manifests.
+//! Injection into a stream of manifests, and its reverse.
 
+mod neighbours;
 mod stream;
 #[cfg(test)]
 mod tests;
-mod yaml;
 
 use serde_json::Value;
 
 use super::{
-    Account, Editor, Injector, Outcome, Reason, Stage,
+    Editor, Injector, OPT_IN_LABEL, Outcome, Reason, Stage, Surroundings, original,
     pod::{self, items, text},
 };
 use crate::encoding::Encoding;
+use neighbours::Neighbours;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {problem}")]
@@ -22,8 +23,8 @@ pub struct ParseError {
 
 pub struct Filtered {
     pub output: Vec<u8>,
-    /// The number of workloads that gained the sidecar.
-    pub injected: usize,
+    /// A sentence for each workload that was changed.
+    pub changes: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -42,8 +43,9 @@ fn pod_pointer(group: &str, kind: &str) -> Option<&'static str> {
     }
 }
 
-/// Injects each workload of `input`. Documents that need no change are copied byte for byte.
-pub fn filter(injector: &Injector, input: &[u8]) -> Result<Filtered, ParseError> {
+/// Gives each workload of `input` this injector's sidecar, or with no injector takes the sidecar out.
+/// Only the text that must change does.
+pub fn filter(injector: Option<&Injector>, input: &[u8]) -> Result<Filtered, ParseError> {
     let encoding = Encoding::of(input);
     let source = encoding.decode(input).map_err(|error| ParseError {
         line: stream::line_after(&error.before),
@@ -51,102 +53,126 @@ pub fn filter(injector: &Injector, input: &[u8]) -> Result<Filtered, ParseError>
     })?;
     let mut documents = stream::split(&source)?;
 
-    let mut accounts = Vec::new();
+    let mut run = Run {
+        injector,
+        neighbours: Neighbours::default(),
+        changes: Vec::new(),
+        warnings: Vec::new(),
+    };
     for document in &mut documents {
         document.each_object(&mut |group, kind, object| {
-            if (group, kind) == ("", "ServiceAccount") {
-                accounts.push((object["metadata"].clone(), Account::new(object)));
-            }
+            run.neighbours.add(group, kind, object);
             Ok(())
         })?;
     }
-
-    let mut run = Run {
-        injector,
-        accounts,
-        injected: 0,
-        warnings: Vec::new(),
-    };
     let mut output = String::with_capacity(source.len());
     for mut document in documents {
-        let before = run.injected;
-        document.each_object(&mut |group, kind, object| run.inject(group, kind, object))?;
-        match run.injected == before {
+        let before = run.changes.len();
+        document.each_object(&mut |group, kind, object| run.visit(group, kind, object))?;
+        match run.changes.len() == before {
             true => output.push_str(document.source),
             false => output.push_str(&document.render()),
         }
     }
     Ok(Filtered {
         output: encoding.encode(&output),
-        injected: run.injected,
+        changes: run.changes,
         warnings: run.warnings,
     })
 }
 
 struct Run<'a> {
-    injector: &'a Injector,
-    /// Each with its metadata.
-    accounts: Vec<(Value, Account)>,
-    injected: usize,
+    injector: Option<&'a Injector>,
+    neighbours: Neighbours,
+    changes: Vec<String>,
     warnings: Vec<String>,
 }
 
 impl Run<'_> {
-    fn inject(&mut self, group: &str, kind: &str, object: &mut Value) -> Result<(), String> {
-        let Some(pointer) = pod_pointer(group, kind).filter(|_| !pod::opts_out(object)) else {
+    fn visit(&mut self, group: &str, kind: &str, object: &mut Value) -> Result<(), String> {
+        let is_left_alone = self.injector.is_some() && pod::opts_out(object)
+            // Such a Rollout borrows a Deployment's template.
+            || object["spec"]["workloadRef"].is_object();
+        let Some(pointer) = pod_pointer(group, kind).filter(|_| !is_left_alone) else {
             return Ok(());
         };
         let title = format!("{kind} {:?}", text(&object["metadata"]["name"]));
-        let namespace = text(&object["metadata"]["namespace"]).to_owned();
-        // Such a Rollout borrows a Deployment's template.
-        if object["spec"]["workloadRef"].is_object() {
-            return Ok(());
-        }
-        let Some(pod) = object.pointer_mut(pointer).filter(|pod| pod.is_object()) else {
-            return Err(format!(
-                "{title} has no {}",
-                pointer.replace('/', ".").trim_start_matches('.')
-            ));
+        let Some(pod) = object.pointer(pointer).filter(|pod| pod.is_object()) else {
+            let field = pointer.replace('/', ".");
+            return Err(format!("{title} has no {}", field.trim_start_matches('.')));
         };
-
-        let stage = Stage::Manifest(self.account(&namespace, pod));
-        let mut editor = Editor::new(pod.take());
-        let outcome = self.injector.inject(&mut editor, stage);
-        *pod = editor.into_pod();
-        match outcome {
-            Outcome::Untouched => {}
-            Outcome::Injected { warnings } => {
-                self.injected += 1;
-                (self.warnings).extend(warnings.iter().map(|it| format!("{title}: {it}")));
+        let restored = original::restore(pod).map_err(|it| format!("in {title}, {it}"))?;
+        let (changed, change) = match (self.injector, restored) {
+            (None, None) if pod::sidecar(pod).is_some() => {
+                self.warnings.push(format!(
+                    "{title} keeps its sidecar, which was wired by hand"
+                ));
+                return Ok(());
             }
-            Outcome::Skipped(skip) if skip.reason == Reason::Malformed => {
-                return Err(format!("in the pod of {title}, {}", skip.detail));
+            (None, restored) => (restored, "removed the sidecar from"),
+            (Some(_), None) if is_unwanted_hook(object, pod) => {
+                self.warnings.push(format!(
+                    "{title} is not injected: it is a Helm hook; label it {OPT_IN_LABEL}=true to inject it"
+                ));
+                return Ok(());
             }
-            Outcome::Skipped(skip) => self
-                .warnings
-                .push(format!("{title} is not injected: {skip}")),
+            (Some(injector), None) => (self.inject(injector, &title, object, pod)?, "injected"),
+            (Some(injector), Some(restored)) => (
+                self.inject(injector, &title, object, &restored)?,
+                "updated the sidecar of",
+            ),
+        };
+        if let Some(changed) = changed.filter(|changed| changed != pod)
+            && let Some(pod) = object.pointer_mut(pointer)
+        {
+            *pod = changed;
+            self.changes.push(format!("{change} {title}"));
         }
         Ok(())
     }
 
-    fn account(&self, namespace: &str, pod: &Value) -> Option<&Account> {
-        let names = ["serviceAccountName", "serviceAccount"].map(|key| text(&pod["spec"][key]));
-        let name = names
-            .into_iter()
-            .find(|name| !name.is_empty())
-            .unwrap_or("default");
-        let distance = |metadata: &Value| match text(&metadata["namespace"]) {
-            own if own == namespace => Some(0),
-            // Charts often leave the namespace off some objects, for `kubectl -n` to fill in.
-            own if own.is_empty() || namespace.is_empty() => Some(1),
-            _ => None,
+    /// The pod with the sidecar, unless it is to stay as it is.
+    fn inject(
+        &mut self,
+        injector: &Injector,
+        title: &str,
+        object: &Value,
+        pod: &Value,
+    ) -> Result<Option<Value>, String> {
+        let namespace = text(&object["metadata"]["namespace"]);
+        let surroundings = Surroundings {
+            namespace: self.neighbours.namespace(namespace),
+            limit_ranges: &self.neighbours.limit_ranges(namespace),
+            workload: object,
         };
-        (self.accounts.iter())
-            .filter(|(metadata, _)| metadata["name"] == name)
-            .filter_map(|(metadata, account)| Some((distance(metadata)?, account)))
-            .min_by_key(|(distance, _)| *distance)
-            .map(|(_, account)| account)
+        let stage = Stage::Manifest(self.neighbours.account(namespace, pod));
+        let mut editor = Editor::new(pod.clone());
+        match injector.inject(&mut editor, stage, surroundings) {
+            Outcome::Untouched => Ok(None),
+            Outcome::Injected { warnings } => {
+                (self.warnings).extend(warnings.iter().map(|it| format!("{title}: {it}")));
+                Ok(Some(editor.into_pod()))
+            }
+            Outcome::Skipped(skip) if skip.reason == Reason::Malformed => {
+                Err(format!("in the pod of {title}, {}", skip.detail))
+            }
+            Outcome::Skipped(skip) => {
+                self.warnings
+                    .push(format!("{title} is not injected: {skip}"));
+                Ok(None)
+            }
+        }
     }
+}
+
+/// A Job's pod cannot be changed, so an injected hook could not be applied over an existing install.
+fn is_unwanted_hook(object: &Value, pod: &Value) -> bool {
+    let is_labelled = [object, pod].iter().any(|it| {
+        let label = &it["metadata"]["labels"][OPT_IN_LABEL];
+        label == "true" || label == true
+    });
+    let is_hook = !object["metadata"]["annotations"]["helm.sh/hook"].is_null();
+    is_hook && !is_labelled && !pod::opts_out(pod) && pod::sidecar(pod).is_none()
 }
 
 /// Called with an object's group and kind.

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{ParseError, yaml};
+use super::ParseError;
+use crate::yaml;
 
 const BOM: char = '\u{feff}';
 
@@ -46,7 +47,10 @@ pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
             let value = if content.is_empty() {
                 Value::Null
             } else {
-                yaml::read(content, first_line)?
+                yaml::read(&with_line_break(content)).map_err(|error| ParseError {
+                    line: first_line + error.line,
+                    problem: error.problem,
+                })?
             };
             Ok(vec![Document {
                 source: section,
@@ -133,27 +137,49 @@ fn parse_json(
 }
 
 /// A parser counts lines from the start of its document, which would mislead.
-pub(super) fn without_position(message: &str) -> String {
+fn without_position(message: &str) -> String {
     message.split(" at line ").next().unwrap_or(message).into()
 }
 
+/// kubectl ends the last line of a file, which matters to a block scalar.
+fn with_line_break(content: &str) -> String {
+    let ending = match content {
+        _ if content.ends_with(['\n', '\r']) => "",
+        _ if content.contains("\r\n") => "\r\n",
+        _ => "\n",
+    };
+    format!("{content}{ending}")
+}
+
 impl Document<'_> {
+    /// The source with the document's present value.
     pub fn render(&self) -> String {
         let content = &self.source[self.head.len()..];
-        let (body, tail) = match self.is_json {
-            true if content.trim().contains('\n') => (
-                format!("{:#}", self.value),
-                &content[content.trim_end().len()..],
-            ),
-            true => (self.value.to_string(), &content[content.trim_end().len()..]),
-            false => (yaml::write(&self.value), ""),
+        let body = match self.is_json {
+            true => self.render_json(content),
+            false => self.render_yaml(content),
         };
-        // Content may have stood on the separator's own line.
-        let gap = if self.head.ends_with("---") { "\n" } else { "" };
-        let body = match self.source.contains("\r\n") {
-            true => format!("{gap}{body}").replace('\n', "\r\n"),
-            false => format!("{gap}{body}"),
+        format!("{}{body}", self.head)
+    }
+
+    fn render_json(&self, content: &str) -> String {
+        let tail = &content[content.trim_end().len()..];
+        let body = match content.trim() {
+            text if text.contains("\r\n") => format!("{:#}", self.value).replace('\n', "\r\n"),
+            text if text.contains('\n') => format!("{:#}", self.value),
+            _ => self.value.to_string(),
         };
-        format!("{}{body}{tail}", self.head)
+        body + tail
+    }
+
+    fn render_yaml(&self, content: &str) -> String {
+        let ended = with_line_break(content);
+        let edited = yaml::rewrite(&ended, &self.value);
+        let edited = edited
+            .strip_suffix(&ended[content.len()..])
+            .unwrap_or(&edited);
+        // Content may have stood on the separator's own line, where a block cannot begin.
+        let needs_own_line = self.head.ends_with("---") && !edited.starts_with(char::is_whitespace);
+        format!("{}{edited}", if needs_own_line { "\n" } else { "" })
     }
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Encoding, filter, stream::split};
+use super::{Encoding, Injector, filter, stream::split};
 use crate::inject::tests::injector;
 
 const DEPLOYMENT: &str = "\
@@ -18,7 +18,7 @@ const CONFIG_MAP: &str =
     "# Mine\nkind:   ConfigMap  # odd\napiVersion: 'v1'\ndata:\n  a: |\n    ---\n    b\n";
 
 fn output(input: &str) -> String {
-    String::from_utf8(filter(&injector(), input.as_bytes()).unwrap().output).unwrap()
+    String::from_utf8(filter(Some(&injector()), input.as_bytes()).unwrap().output).unwrap()
 }
 
 fn values(text: &str) -> Vec<Value> {
@@ -30,11 +30,14 @@ fn values(text: &str) -> Vec<Value> {
 }
 
 fn count(input: &str) -> usize {
-    filter(&injector(), input.as_bytes()).unwrap().injected
+    filter(Some(&injector()), input.as_bytes())
+        .unwrap()
+        .changes
+        .len()
 }
 
 fn error(input: &str) -> String {
-    filter(&injector(), input.as_bytes())
+    filter(Some(&injector()), input.as_bytes())
         .err()
         .unwrap()
         .to_string()
@@ -133,7 +136,11 @@ fn the_way_a_file_was_saved_changes_nothing_else() {
         values(&expected)
     );
     for encoding in [Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be] {
-        let filtered = filter(&injector(), &encoding.encode(&format!("\u{feff}{plain}"))).unwrap();
+        let filtered = filter(
+            Some(&injector()),
+            &encoding.encode(&format!("\u{feff}{plain}")),
+        )
+        .unwrap();
         assert_eq!(
             filtered.output,
             encoding.encode(&format!("\u{feff}{expected}"))
@@ -169,7 +176,7 @@ fn a_service_account_anywhere_in_the_input_decides_on_the_token() {
         ["a", "", "b"].map(|namespace| count(&input(namespace))),
         [0, 0, 1]
     );
-    let filtered = filter(&injector(), input("a").as_bytes()).unwrap();
+    let filtered = filter(Some(&injector()), input("a").as_bytes()).unwrap();
     assert_eq!(filtered.output, input("a").as_bytes());
     assert!(filtered.warnings[0].contains("no_token"));
 }
@@ -184,7 +191,7 @@ fn an_error_gives_its_line_in_the_whole_input() {
     assert!(
         after(&DEPLOYMENT.replace("- name", "  name")).contains("spec.containers must be a list")
     );
-    let latin1 = filter(&injector(), b"a: 1\nb: \xe9\n").err().unwrap();
+    let latin1 = filter(Some(&injector()), b"a: 1\nb: \xe9\n").err().unwrap();
     assert!(latin1.to_string().starts_with("line 2: "));
 }
 
@@ -196,4 +203,45 @@ fn deep_nesting_and_alias_bombs_are_errors() {
         bomb += &format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1);
     }
     assert!(!error(&bomb).contains("expected a Kubernetes object"));
+}
+
+#[test]
+fn another_injector_updates_the_sidecar_and_none_takes_it_out() {
+    let commented = DEPLOYMENT.replace("manager\n", "manager # the operator\n");
+    let run = |injector: Option<&Injector>, input: &str| {
+        let filtered = filter(injector, input.as_bytes()).unwrap();
+        (
+            String::from_utf8(filtered.output).unwrap(),
+            filtered.changes.join(", "),
+        )
+    };
+    let mut newer = injector();
+    (newer.image, newer.defaults) = ("newer".into(), vec!["port=2000".parse().unwrap()]);
+    let (updated, said) = run(Some(&newer), &output(&commented));
+    assert_eq!(said, r#"updated the sidecar of Deployment "d""#);
+    assert_eq!(values(&updated), values(&run(Some(&newer), &commented).0));
+    assert_eq!(run(None, &updated).0, commented);
+}
+
+#[test]
+fn a_helm_hook_is_injected_only_if_it_is_labelled() {
+    let hook = DEPLOYMENT.replace("apps/v1\nkind: Deployment", "batch/v1\nkind: Job");
+    let hook = hook.replace("name: d", "annotations: {helm.sh/hook: pre-install}");
+    let labelled = format!("{hook}    metadata: {{labels: {{restatus.dev/inject: 'true'}}}}\n");
+    assert_eq!([count(&hook), count(&labelled)], [0, 1]);
+}
+
+#[test]
+fn a_namespace_or_a_limit_range_in_the_input_counts_and_a_misplaced_strategy_means_observe() {
+    let observe = "annotations: {restatus.dev/strategy: observe}";
+    let namespace =
+        format!("---\napiVersion: v1\nkind: Namespace\nmetadata: {{name: a, {observe}}}\n");
+    for input in [
+        format!("{DEPLOYMENT}{namespace}"),
+        DEPLOYMENT.replace("name: d", observe),
+    ] {
+        assert!(output(&input).contains("--strategy=observe"), "{input}");
+    }
+    let range = "---\napiVersion: v1\nkind: LimitRange\nspec: {limits: [{type: Container, min: {cpu: 0.1}}]}\n";
+    assert!(output(&format!("{DEPLOYMENT}{range}")).contains(r#"cpu: "100m""#));
 }

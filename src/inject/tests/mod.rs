@@ -1,11 +1,14 @@
+mod neighbours;
 mod redirects;
+mod removal;
+mod settings;
 mod sidecar;
 mod skips;
 
 use serde_json::{Value, json};
 
 use super::{
-    Account, Editor, Injector, Outcome, Reason, Stage,
+    Account, Editor, Injector, Outcome, Reason, Stage, Surroundings,
     pod::{items, named, text},
     token::{STANDARD_DIR, projected_volume},
 };
@@ -19,18 +22,19 @@ pub fn injector() -> Injector {
     }
 }
 
+fn merge(into: &mut Value, from: Value) {
+    match (into, from) {
+        (Value::Object(into), Value::Object(from)) => {
+            for (key, value) in from {
+                merge(into.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (into, from) => *into = from,
+    }
+}
+
 /// A pod as a manifest has it, with the YAML `extra` merged in.
 fn manifest(extra: &str) -> Value {
-    fn merge(into: &mut Value, from: Value) {
-        match (into, from) {
-            (Value::Object(into), Value::Object(from)) => {
-                for (key, value) in from {
-                    merge(into.entry(key).or_insert(Value::Null), value);
-                }
-            }
-            (into, from) => *into = from,
-        }
-    }
     let mut pod = json!({"metadata": {"name": "p"}, "spec": {"containers": [{"name": "manager"}]}});
     merge(&mut pod, serde_saphyr::from_str(extra).unwrap());
     pod
@@ -60,8 +64,17 @@ fn with_container(fields: &str) -> Value {
 }
 
 fn run(injector: &Injector, pod: &Value, stage: Stage) -> (Value, Outcome) {
+    run_among(injector, pod, stage, Surroundings::UNKNOWN)
+}
+
+fn run_among(
+    injector: &Injector,
+    pod: &Value,
+    stage: Stage,
+    surroundings: Surroundings,
+) -> (Value, Outcome) {
     let mut editor = Editor::new(pod.clone());
-    let outcome = injector.inject(&mut editor, stage);
+    let outcome = injector.inject(&mut editor, stage, surroundings);
     (editor.into_pod(), outcome)
 }
 

@@ -1,7 +1,7 @@
 use super::*;
 
 const HOST: &str = "KUBERNETES_SERVICE_HOST";
-const TOKEN_DIR: &str = "/var/run/restatus/token";
+const TOKEN_DIR: &str = "/var/run/restatus/serviceaccount";
 
 /// Whether the manager is led to the proxy by kubeconfig, and by the in-cluster variables.
 fn redirects(pod: &Value) -> (bool, bool) {
@@ -63,11 +63,16 @@ fn a_token_that_is_mounted_by_hand_is_found_by_its_path() {
             let pod = injected_at(&pod, stage);
             assert_eq!(
                 names(&container(&pod, "manager")["volumeMounts"]),
-                ["restatus-published", "restatus-published", "own"]
+                ["own", "restatus-published", "restatus-published"]
             );
             assert_eq!(
                 names(&pod["spec"]["volumes"]),
-                ["own", "restatus-state", "restatus-published"]
+                [
+                    "own",
+                    "restatus-state",
+                    "restatus-published",
+                    "restatus-annotations"
+                ]
             );
             assert_eq!(container(&pod, "helper"), &json!({"name": "helper"}));
         }
@@ -134,7 +139,10 @@ fn a_containers_own_api_address_becomes_the_upstream_with_what_it_refers_to() {
     let pod = injected(&with_container(&format!(
         "env: [{{name: ZONE, value: z}}, {{name: PASSWORD, value: p}}, {{name: {HOST}, value: 'api.$(ZONE)'}}, {{name: URL, value: u}}]"
     )));
-    assert_eq!(names(&container(&pod, "restatus")["env"]), ["ZONE", HOST]);
+    assert_eq!(
+        names(&container(&pod, "restatus")["env"]),
+        ["ZONE", HOST, "RESTATUS_ANNOTATIONS"]
+    );
     assert_eq!(env(&pod, "restatus", HOST), Some("api.$(ZONE)"));
     assert_eq!(env(&pod, "manager", HOST), Some("127.0.0.1"));
     assert_eq!(
@@ -144,6 +152,7 @@ fn a_containers_own_api_address_becomes_the_upstream_with_what_it_refers_to() {
             "PASSWORD",
             HOST,
             "KUBERNETES_SERVICE_PORT",
+            "KUBERNETES_SERVICE_PORT_HTTPS",
             "URL",
             "KUBECONFIG"
         ]
@@ -171,8 +180,8 @@ fn an_http_proxy_goes_to_the_sidecar_and_spares_loopback() {
     assert_eq!(redirects(&before), (false, true));
     let after = injected(&before);
     assert_eq!(
-        container(&after, "restatus")["env"],
-        container(&before, "manager")["env"]
+        items(&container(&after, "restatus")["env"])[..2],
+        *items(&container(&before, "manager")["env"])
     );
     assert_eq!(
         env(&after, "manager", "no_proxy"),
