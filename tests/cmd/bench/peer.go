@@ -51,7 +51,7 @@ func (b *bench) start(ctx context.Context, program *program, upstream *rest.Conf
 		return nil, err
 	}
 	var err error
-	if program == restatus {
+	if program.rescues {
 		if p.admin, err = rig.FreeAddr(); err != nil {
 			return nil, err
 		}

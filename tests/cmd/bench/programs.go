@@ -20,6 +20,8 @@ import (
 type program struct {
 	name string
 	find func(context.Context) (string, error)
+	// rescues is true for each build of restatus.
+	rescues bool
 	// versionArgs make it print its version.
 	versionArgs []string
 	// configure writes its files, and returns its arguments.
@@ -48,6 +50,7 @@ var (
 
 	restatus = &program{
 		name:        "restatus",
+		rescues:     true,
 		find:        func(context.Context) (string, error) { return rig.Binary() },
 		versionArgs: []string{"--version"},
 		configure: func(s site) ([]string, error) {
@@ -84,6 +87,14 @@ var (
 		config: func(s site) (*rest.Config, error) { return &rest.Config{Host: "http://" + s.addr}, nil },
 	}
 )
+
+// otherBuild is restatus as it was built with other settings, or from another commit.
+func otherBuild(path string) *program {
+	other := *restatus
+	other.name = filepath.Base(path) + " (other)"
+	other.find = func(context.Context) (string, error) { return exec.LookPath(path) }
+	return &other
+}
 
 func debian(name, pkg string) func(context.Context) (string, error) {
 	return func(context.Context) (string, error) {

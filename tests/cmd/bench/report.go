@@ -35,6 +35,7 @@ func report(out io.Writer, folder string, results []*result, setting string) err
 		}
 		place(name, figureTable(own))
 		if name == peersTable {
+			place("headlines", headlineTable(own))
 			place("shares", shareTable(own))
 			err = errors.Join(err, os.WriteFile(filepath.Join(folder, "benchmark.svg"), []byte(chart(own)), 0o644))
 		}

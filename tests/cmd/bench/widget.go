@@ -146,7 +146,7 @@ func (b *bench) refresh(ctx context.Context, w *widget) error {
 // restatus must do so in one request. With any other peer the client reads and writes again.
 func (w *widget) writeThroughConflict(ctx context.Context, p *peer, s *sample) (time.Duration, error) {
 	first, err := w.writeStatus(ctx, p)
-	if p.program == restatus {
+	if p.program.rescues {
 		return first, err
 	}
 	if !errors.Is(err, errConflict) {
