@@ -68,7 +68,8 @@ fn filter(file: Option<PathBuf>, injector: Option<&Injector>) -> anyhow::Result<
 
     let filtered = manifests::filter(injector, &input).context(name)?;
     for line in filtered.changes.iter().chain(&filtered.warnings) {
-        eprintln!("restatus: {line}");
+        // A reader that has had enough of this list must not cost the manifests.
+        let _ = writeln!(std::io::stderr(), "restatus: {line}");
     }
     if filtered.changes.is_empty() && filtered.warnings.is_empty() {
         eprintln!("restatus: no workload needed a change; the manifests are unchanged");
