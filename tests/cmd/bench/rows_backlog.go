@@ -25,7 +25,7 @@ var backlogRows = []*row{
 func backlogRow(name, title string, share float64, late time.Duration, collisions int) *row {
 	perWrite := func(own, _ *sample) float64 { return micros(own.wall) / own.units }
 	return &row{
-		name: name, title: title, table: peersTable, alone: true, fresh: true, watchDelay: late, mostRepeats: 3,
+		name: name, title: title, table: peersTable, alone: true, fresh: true, watchDelay: late,
 		figures: []figure{{title: "time for each write", unit: "µs", value: perWrite,
 			goal: &goal{text: fmt.Sprint(share, " of no proxy's rate"), limit: func(m medians) float64 { return m.of(noProxy.name) / share }}}},
 		prepare: func(ctx context.Context, b *bench, _ contender) (_ turn, err error) {
