@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"context"
 	"net/http"
 	"testing"
 	"time"
@@ -19,4 +20,38 @@ func TestSoakAnAnswerIsForgottenAfterTenMinutesAndStillOpensNothing(t *testing.T
 	s.put(o.path, sent.withVersionOf(answer)).is(http.StatusConflict)
 	s.put(o.path, answer.with(finalizer)).returned("not_enabled")
 	o.read().has(t, "%s", widgets.specEdit)
+}
+
+func TestSoakAQuietControllerNeverRacesItsOwnCache(t *testing.T) {
+	const races = 4
+	for name, c := range map[string]struct {
+		args  []string
+		stale int
+	}{"without the wait": {[]string{"--no-cache-wait"}, races}, "with it": {nil, 0}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, tap := startTapped(t, c.args...)
+			tap.slowWatches(func(context.Context) { time.Sleep(lag) })
+			namespace := newNamespace(t)
+			o := admin(t).create(namespace, services)
+			store, current := serviceCache(t, s.Config(), namespace), o.created
+			write := func() {
+				current = s.put(o.status, current.with(`status: {conditions: null}`).withCondition(unique("Step"))).ok()
+			}
+			// The worst start is a backlog that has used up all the time for waiting.
+			for range 100 {
+				write()
+			}
+			stale := 0
+			for range races {
+				// A timer wakes the controller, so no recent event speaks for a wait.
+				time.Sleep(time.Minute)
+				write()
+				if cachedVersion(store, current) != current.version() {
+					stale++
+				}
+			}
+			equal(t, "stale reads", stale, c.stale)
+		})
+	}
 }
