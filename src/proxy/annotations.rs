@@ -40,7 +40,9 @@ impl Annotations {
                 return;
             };
             in_force.set(tuning.policy());
-            tuning.log_level.map(logs::set_level);
+            if let Some(level) = tuning.log_level {
+                logs::set_level(level);
+            }
             if applied.is_some() {
                 let entries = tuning
                     .entries()
