@@ -5,6 +5,11 @@ GO_TEST = cd tests && go test -count=1
 build:
 	cargo build --release --locked
 
+# A build that takes less CPU: see docs/install.md.
+.PHONY: pgo
+pgo:
+	deploy/pgo.sh
+
 test: build
 	cargo test --locked
 	@# Outside the tests' timeout, since a program may have to be built from source.

@@ -26,7 +26,7 @@ var allRows = slices.Concat(
 
 var (
 	rowNames  = flag.String("rows", "peers,growth,memory", "rows or whole tables to run:"+describeRows())
-	peerNames = flag.String("peers", "nginx,haproxy,kubectl", "what to compare with, besides no proxy; may be empty, or have the absolute path of another build of restatus")
+	peerNames = flag.String("peers", "nginx,haproxy,kubectl", "what to compare with, besides no proxy; may be empty, and may have pgo or the absolute path of another build of restatus")
 	repeats   = flag.Int("repeats", 5, "repeats of each row in the peers and growth tables")
 	short     = flag.Bool("short", false, "do a tenth of the work, to see that a row runs")
 	noCap     = flag.Bool("no-cap", false, "run the memory rows without a cgroup, which takes root to make")
@@ -97,12 +97,12 @@ func chooseRows() ([]*row, error) {
 func choosePeers() ([]*program, error) {
 	var peers []*program
 	for name := range strings.FieldsFuncSeq(*peerNames, func(c rune) bool { return c == ',' }) {
-		peer := map[string]*program{"nginx": nginx, "haproxy": haproxy, "kubectl": kubectlProxy}[name]
+		peer := map[string]*program{"nginx": nginx, "haproxy": haproxy, "kubectl": kubectlProxy, "pgo": profileGuided()}[name]
 		if filepath.IsAbs(name) {
-			peer = otherBuild(name)
+			peer = otherBuild(filepath.Base(name)+" (other)", name)
 		}
 		if peer == nil {
-			return nil, fmt.Errorf("the peer %q is none of nginx, haproxy, kubectl and an absolute path", name)
+			return nil, fmt.Errorf("the peer %q is none of nginx, haproxy, kubectl, pgo and an absolute path", name)
 		}
 		peers = append(peers, peer)
 	}

@@ -113,7 +113,8 @@ func (p *peer) stop() {
 		p.transport.CloseIdleConnections()
 	}
 	if p.process != nil {
-		p.process.Kill()
+		// A build that records a profile writes it only if it ends by itself.
+		p.process.Stop()
 	}
 	if p.cap != nil {
 		p.cap.remove()

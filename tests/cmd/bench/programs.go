@@ -89,11 +89,23 @@ var (
 )
 
 // otherBuild is restatus as it was built with other settings, or from another commit.
-func otherBuild(path string) *program {
+func otherBuild(name, path string) *program {
 	other := *restatus
-	other.name = filepath.Base(path) + " (other)"
+	other.name = name
 	other.find = func(context.Context) (string, error) { return exec.LookPath(path) }
 	return &other
+}
+
+func profileGuided() *program {
+	path := filepath.Join(rig.Root(), "target", "pgo", "bin", "restatus")
+	guided := otherBuild("restatus, PGO", path)
+	guided.find = func(context.Context) (string, error) {
+		if _, err := exec.LookPath(path); err != nil {
+			return "", fmt.Errorf("%w: `make pgo` builds it", err)
+		}
+		return path, nil
+	}
+	return guided
 }
 
 func debian(name, pkg string) func(context.Context) (string, error) {
