@@ -47,6 +47,8 @@ type row struct {
 	watchDelay time.Duration
 	// mostRepeats, if set, limits -repeats for a row that takes long.
 	mostRepeats int
+	// noisy doubles -repeats, for a row that cannot be cut into short turns.
+	noisy bool
 
 	// prepare makes the objects that one contender works on, and returns its turn.
 	prepare func(context.Context, *bench, contender) (turn, error)
@@ -180,6 +182,9 @@ func (b *bench) measure(ctx context.Context, r *row, peers []*program) (*result,
 	}
 
 	count := min(*repeats, cmp.Or(r.mostRepeats, *repeats))
+	if r.noisy {
+		count *= 2
+	}
 	if r.table == memoryTable || r.table == longTable {
 		count = 1
 	}

@@ -98,7 +98,7 @@ func otherBuild(name, path string) *program {
 
 func profileGuided() *program {
 	path := filepath.Join(rig.Root(), "target", "pgo", "bin", "restatus")
-	guided := otherBuild("restatus, PGO", path)
+	guided := otherBuild("restatus with PGO", path)
 	guided.find = func(context.Context) (string, error) {
 		if _, err := exec.LookPath(path); err != nil {
 			return "", fmt.Errorf("%w: `make pgo` builds it", err)

@@ -25,9 +25,10 @@ var backlogRows = []*row{
 func backlogRow(name, title string, share float64, late time.Duration, collisions int) *row {
 	perWrite := func(own, _ *sample) float64 { return micros(own.wall) / own.units }
 	return &row{
-		name: name, title: title, table: peersTable, alone: true, fresh: true, watchDelay: late,
+		name: name, title: title, table: peersTable, alone: true, fresh: true, noisy: true, watchDelay: late,
 		figures: []figure{{title: "time for each write", unit: "µs", value: perWrite,
-			goal: &goal{text: fmt.Sprint(share, " of no proxy's rate"), limit: func(m medians) float64 { return m.of(noProxy.name) / share }}}},
+			goal: &goal{text: fmt.Sprint(share, " of no proxy's rate"), limit: func(m medians) float64 { return m.of(noProxy.name) / share }}},
+			{title: "share that the cache wait took", unit: "%", value: noted("held")}},
 		prepare: func(ctx context.Context, b *bench, _ contender) (_ turn, err error) {
 			if b.backlog == nil {
 				b.backlog, err = b.newWidgets(ctx, amount(backlogSize), typical)
@@ -66,8 +67,13 @@ func (b *bench) workThrough(ctx context.Context, p *peer, s *sample, collisions 
 	case <-ended:
 		return errors.New("the watch ended, so nothing waited for it")
 	default:
+	}
+	if err != nil || p.admin == "" {
 		return err
 	}
+	metrics, err := rig.Scrape(ctx, "http://"+p.admin+"/metrics")
+	s.set("held", 100*metrics.Sum("restatus_cache_wait_seconds_sum")/s.wall.Seconds())
+	return err
 }
 
 // collide writes the status twice from one version. The second write comes straight after the first
