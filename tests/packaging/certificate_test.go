@@ -96,7 +96,7 @@ func TestSelfIssuedCertificates(t *testing.T) {
 		})
 	})
 
-	t.Run("the webhook has rights to its own two objects only", func(t *testing.T) {
+	t.Run("the webhook may change only its own two objects, and reads only what its lookups need", func(t *testing.T) {
 		rules := func(account string) (rules []string) {
 			client := must(kubernetes.NewForConfig(must(cluster().TokenUser(t.Context(), r.namespace, account))))
 			review := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: r.namespace}}
@@ -106,8 +106,9 @@ func TestSelfIssuedCertificates(t *testing.T) {
 			return rules
 		}
 		own := rules(webhookName)
-		wantText(t, fmt.Sprint(own), "[get patch] [secrets] [restatus-webhook]", "[get patch] [mutatingwebhookconfigurations] [restatus-webhook]")
-		if len(own) != len(rules("default"))+2 {
+		wantText(t, fmt.Sprint(own), "[get patch] [secrets] [restatus-webhook]", "[get patch] [mutatingwebhookconfigurations] [restatus-webhook]",
+			"[get] [namespaces] []", "[list] [limitranges] []", "[get] [deployments] [restatus-webhook]")
+		if len(own) != len(rules("default"))+5 {
 			t.Error(own)
 		}
 	})
