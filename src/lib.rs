@@ -21,6 +21,7 @@ mod proxy;
 mod report;
 mod rescue;
 mod serve;
+mod status;
 mod telemetry;
 mod tuning;
 mod upstream;

@@ -103,6 +103,21 @@ pub struct Rule {
     pub strategy: Strategy,
 }
 
+impl Rule {
+    /// Whether it names this resource.
+    pub fn matches(&self, group: &str, resource: &str) -> bool {
+        self.resource == resource && self.group.as_ref().is_none_or(|named| named == group)
+    }
+}
+
+/// A resource as kubectl names it, such as `deployments.apps` or `pods`.
+pub fn full_name(group: &str, resource: &str) -> String {
+    match group {
+        "" => resource.into(),
+        group => format!("{resource}.{group}"),
+    }
+}
+
 impl FromStr for Rule {
     type Err = String;
 
@@ -157,14 +172,18 @@ impl TryFrom<String> for Rule {
 }
 
 /// All settings that decide a conflict's outcome.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     pub strategy: Strategy,
     pub rules: Vec<Rule>,
     #[serde(default)]
     pub rescue: Scopes,
-    #[serde(skip)]
+    #[serde(default = "is_on_by_default")]
     pub cache_wait: bool,
+}
+
+fn is_on_by_default() -> bool {
+    true
 }
 
 /// The policy of a running proxy, which its pod's annotations can change.
@@ -187,12 +206,16 @@ impl InForce {
 }
 
 impl Policy {
+    /// The rules as `--rule` and the annotation take them.
+    pub fn rules_text(&self) -> String {
+        let rules: Vec<_> = self.rules.iter().map(Rule::to_string).collect();
+        rules.join(",")
+    }
+
     /// A rule with a group beats one without, and a later rule an earlier one.
     pub fn strategy_for(&self, group: &str, resource: &str) -> Strategy {
         let named = (self.rules.iter())
-            .filter(|rule| {
-                rule.resource == resource && rule.group.as_ref().is_none_or(|named| named == group)
-            })
+            .filter(|rule| rule.matches(group, resource))
             .max_by_key(|rule| rule.group.is_some());
         match named {
             Some(rule) => rule.strategy,

@@ -63,3 +63,58 @@ groups:
           summary: The webhook's certificate has less than 14 days left.
           description: >-
             It was not renewed in {{ $labels.namespace }}. Once it has expired, new pods start without the sidecar.
+
+      # All of the controller's requests pass through its sidecar.
+      - alert: RestatusSidecarDown
+        expr: max by (namespace, pod) (up{restatus_role="sidecar"}) == 0
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: A sidecar is down, or Prometheus cannot reach it.
+          description: >-
+            While the sidecar of {{ $labels.namespace }}/{{ $labels.pod }} is down, its controller cannot reach the API server.
+            Run `kubectl describe pod {{ $labels.pod }} -n {{ $labels.namespace }}`.
+
+      # A sidecar never ends by itself, so even one restart has a cause that is worth knowing.
+      - alert: RestatusSidecarRestarting
+        expr: max by (namespace, pod) (changes(process_start_time_seconds{restatus_role="sidecar"}[30m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A sidecar has restarted in the last 30 minutes.
+          description: >-
+            Restarts of the sidecar of {{ $labels.namespace }}/{{ $labels.pod }}: {{ $value }}.
+            Run `kubectl describe pod {{ $labels.pod }} -n {{ $labels.namespace }}` for the reason.
+
+      # A webhook with no pods has no targets, so the first line remembers that there was one.
+      - alert: RestatusWebhookDown
+        expr: |
+          count by (namespace) (count_over_time(up{restatus_role="webhook"}[1d]))
+          unless
+          max by (namespace) (up{restatus_role="webhook"}) == 1
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: No replica of the webhook is up, so labelled pods start without the sidecar.
+          description: Run `kubectl describe deployment -l app.kubernetes.io/name=restatus -n {{ $labels.namespace }}`.
+
+      # The API server makes this series at its first failure, which increase() cannot see.
+      - alert: RestatusInjectionMissed
+        expr: |
+          count(
+            increase(apiserver_admission_webhook_fail_open_count{name=~".+[.]inject[.]restatus[.]dev"}[1h]) > 0
+            or
+            (
+              apiserver_admission_webhook_fail_open_count{name=~".+[.]inject[.]restatus[.]dev"}
+              unless
+              last_over_time(apiserver_admission_webhook_fail_open_count[1h] offset 1h)
+            )
+            and on (job, instance) up offset 1h == 1
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: A labelled pod started without the sidecar, because the API server could not call the webhook.
+          description: That happened in the last hour. `restatus check` tests the webhook, and names the pods to restart.

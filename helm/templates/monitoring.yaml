@@ -25,6 +25,14 @@ spec:
           sourceLabels: [__meta_kubernetes_pod_controller_name, __meta_kubernetes_pod_name]
           regex: ;?([^;]+).*
           targetLabel: owner
+        # A target that is down exports nothing, so only its labels can say what it is.
+        - action: replace
+          replacement: sidecar
+          targetLabel: restatus_role
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_name, __meta_kubernetes_pod_label_app_kubernetes_io_component]
+          regex: restatus;(webhook)
+          targetLabel: restatus_role
 {{- end }}
 
 {{- if $monitoring.alerts }}

@@ -5,10 +5,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Verdict, api::Cluster, coverage::Pods};
+use super::finding::{Mark, Verdict};
 use crate::{
+    cluster::{Cluster, Pods, title},
     inject::{
-        OPT_IN_LABEL,
+        OPT_IN_LABEL, is_from_webhook,
         pod::{items, text},
     },
     webhook::{PROBE_ANNOTATION, pem_expiries},
@@ -51,14 +52,7 @@ pub(super) async fn check(
     pods: &Pods,
 ) -> (anyhow::Result<Verdict>, Option<Verdict>) {
     let Some(webhook) = installed.first() else {
-        let verdict = match pods.injected.is_empty() {
-            true => Verdict::cross(
-                "not installed",
-                "Install the chart, or add the sidecar to manifests with `restatus inject`.",
-            ),
-            false => Verdict::tick("not installed; only manifests that have the sidecar get one"),
-        };
-        return (Ok(verdict), None);
+        return (Ok(not_installed(pods)), None);
     };
     let bundle = BASE64_STANDARD
         .decode(text(&webhook["clientConfig"]["caBundle"]))
@@ -70,6 +64,23 @@ pub(super) async fn check(
         Err(error) => (Err(error), None),
     };
     (verdict, certificate(authority, served, Timestamp::now()))
+}
+
+fn not_installed(pods: &Pods) -> Verdict {
+    const REMEDY: &str =
+        "Install the chart, or add the sidecar to manifests with `restatus inject`.";
+    let orphans: Vec<_> = (pods.injected.iter().filter(|pod| is_from_webhook(pod)))
+        .map(|pod| format!("{}: its successor will have no sidecar.", title(pod)))
+        .collect();
+    match orphans.len() {
+        0 if pods.injected.is_empty() => Verdict::cross("not installed", REMEDY),
+        0 => Verdict::tick("not installed, and every sidecar comes from a manifest"),
+        count => Verdict::new(
+            Mark::Cross,
+            format!("not installed, but pods that it injected still run: {count}"),
+            [vec![REMEDY.into()], orphans].concat(),
+        ),
+    }
 }
 
 /// Sends a labelled pod through admission as a dry run. Returns the expiry of the webhook's

@@ -5,35 +5,18 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Verdict, api::Cluster, owner, title};
-use crate::inject::{
-    DEFAULT_PORT,
-    pod::{self, text},
+use super::{finding::Verdict, labels::TEMPLATES};
+use crate::{
+    cluster::{Cluster, owner, title},
+    inject::{
+        DEFAULT_PORT,
+        pod::{self, text},
+    },
 };
 
 const LOOPBACK: &str = "127.0.0.1";
-/// Kind, API root, resource, and the JSON Pointer to search.
-const PLACES: [[&str; 4]; 7] = [
-    [
-        "Deployment",
-        "/apis/apps/v1",
-        "deployments",
-        "/spec/template",
-    ],
-    [
-        "StatefulSet",
-        "/apis/apps/v1",
-        "statefulsets",
-        "/spec/template",
-    ],
-    ["DaemonSet", "/apis/apps/v1", "daemonsets", "/spec/template"],
-    [
-        "CronJob",
-        "/apis/batch/v1",
-        "cronjobs",
-        "/spec/jobTemplate/spec/template",
-    ],
-    ["Job", "/apis/batch/v1", "jobs", "/spec/template"],
+/// The kinds that are searched as a whole, in the form of [`TEMPLATES`].
+const WHOLE: [[&str; 4]; 2] = [
     ["Pod", "/api/v1", "pods", ""],
     ["ConfigMap", "/api/v1", "configmaps", ""],
 ];
@@ -41,7 +24,7 @@ const PLACES: [[&str; 4]; 7] = [
 pub(super) async fn check(cluster: &Cluster, injected: &[Value]) -> anyhow::Result<Verdict> {
     let ports = proxy_ports(injected);
     let mut problems = Vec::new();
-    for [kind, root, resource, pointer] in PLACES {
+    for [kind, root, resource, pointer] in TEMPLATES.into_iter().chain(WHOLE) {
         let search = |object: Value| {
             let Some(part) = object.pointer(pointer) else {
                 return;
@@ -63,7 +46,7 @@ pub(super) async fn check(cluster: &Cluster, injected: &[Value]) -> anyhow::Resu
                 ));
             }
         };
-        cluster.each(root, resource, search).await?;
+        cluster.each(root, resource, "", search).await?;
     }
     Ok(Verdict::of(
         problems,

@@ -1,134 +1,91 @@
 //! `restatus check`: is it installed, injected, and carrying status writes? It changes nothing.
 
 mod admission;
-mod api;
 mod coverage;
+mod finding;
+mod labels;
 mod leaks;
+mod lookalikes;
 mod rights;
 mod traffic;
 
-use std::fmt;
-
 use anyhow::Context;
-use kube_client::Client;
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::{inject::pod::text, telemetry::describe};
-use api::Cluster;
+pub use finding::{Finding, Mark};
+
+use crate::{
+    cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars},
+    inject::pod::text,
+};
+use finding::Verdict;
+use labels::Mistakes;
+use traffic::Activity;
 
 /// The first version that runs native sidecar containers by default.
 const OLDEST_MINOR: u32 = 29;
-const MAX_LISTED: usize = 20;
 
-/// From best to worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mark {
-    Tick,
-    Unknown,
-    Cross,
+/// The whole result, which is also its JSON form.
+#[derive(Serialize)]
+pub struct Checked {
+    /// The worst of the findings.
+    pub result: Mark,
+    findings: Vec<Finding>,
+    /// Every pod that has the sidecar or asked for it.
+    pods: Vec<CheckedPod>,
 }
 
-pub struct Finding {
-    topic: &'static str,
-    verdict: Verdict,
+/// What was found of one pod.
+#[derive(Serialize)]
+struct CheckedPod {
+    namespace: String,
+    name: String,
+    workload: Workload,
+    state: Activity,
+    detail: Option<String>,
 }
 
-struct Verdict {
-    mark: Mark,
-    summary: String,
-    /// Each names an object, what is wrong with it, and the remedy.
-    details: Vec<String>,
-}
-
-impl Verdict {
-    fn new(mark: Mark, summary: impl Into<String>, details: Vec<String>) -> Self {
-        let summary = summary.into();
+impl CheckedPod {
+    fn new(pod: &Value, state: Activity, detail: Option<String>) -> Self {
         Self {
-            mark,
-            summary,
-            details,
-        }
-    }
-
-    fn tick(summary: impl Into<String>) -> Self {
-        Self::new(Mark::Tick, summary, Vec::new())
-    }
-
-    fn cross(summary: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::new(Mark::Cross, summary, vec![remedy.into()])
-    }
-
-    fn unknown(error: &anyhow::Error) -> Self {
-        Self::new(
-            Mark::Unknown,
-            "could not be checked",
-            vec![describe(&**error)],
-        )
-    }
-
-    /// A cross if there are problems.
-    fn of(problems: Vec<String>, bad: &str, good: impl Into<String>) -> Self {
-        match problems.len() {
-            0 => Self::tick(good),
-            count => Self::new(Mark::Cross, format!("{bad}: {count}"), problems),
+            namespace: text(&pod["metadata"]["namespace"]).into(),
+            name: text(&pod["metadata"]["name"]).into(),
+            workload: Workload::of(pod),
+            state,
+            detail,
         }
     }
 }
 
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Verdict {
-            mark,
-            summary,
-            details,
-        } = &self.verdict;
-        let mark = match mark {
-            Mark::Tick => '✓',
-            Mark::Unknown => '?',
-            Mark::Cross => '✗',
-        };
-        // Annotations are anyone's text, and must not steer the terminal.
-        let plain = |text: &str| text.replace(char::is_control, " ");
-        writeln!(f, "{mark} {}: {}", self.topic, plain(summary))?;
-        for detail in details.iter().take(MAX_LISTED) {
-            writeln!(f, "    {}", plain(detail))?;
-        }
-        match details.len().saturating_sub(MAX_LISTED) {
-            0 => Ok(()),
-            more => writeln!(f, "    and {more} more"),
-        }
-    }
-}
-
-/// Hands each finding to `show` as it is made, and returns the worst mark.
-pub async fn run(
-    client: Client,
-    namespace: Option<String>,
-    mut show: impl FnMut(&Finding),
-) -> anyhow::Result<Mark> {
-    let cluster = Cluster::new(client, namespace);
-    let mut worst = Mark::Tick;
+/// Hands each finding to `show` as it is made.
+pub async fn run(cluster: &Cluster, mut show: impl FnMut(&Finding)) -> anyhow::Result<Checked> {
+    let mut findings = Vec::new();
     let mut report = |topic, verdict: anyhow::Result<Verdict>| {
         let verdict = verdict.unwrap_or_else(|error| Verdict::unknown(&error));
-        worst = worst.max(verdict.mark);
-        show(&Finding { topic, verdict });
+        let finding = Finding { topic, verdict };
+        show(&finding);
+        findings.push(finding);
     };
 
-    let version = cluster
-        .get("/version")
-        .await
-        .context("cannot reach the cluster")?;
-    let labelled = coverage::labelled_namespaces(&cluster).await?;
-    let pods = coverage::Pods::list(&cluster, labelled).await?;
+    let version = (cluster.get("/version").await).context("cannot reach the cluster")?;
+    let namespaces = match (Namespaces::list(cluster).await, &cluster.namespace) {
+        (found, Some(name)) => found?.with_context(|| format!("there is no namespace {name}"))?,
+        (found, None) => found
+            .context("name a namespace with -n")?
+            .unwrap_or_default(),
+    };
+    let mut mistakes = Mistakes::default();
+    let pods = Pods::list(cluster, &namespaces, "", |pod| mistakes.add_pod(pod)).await?;
     report(
         "Kubernetes version",
         check_version(text(&version["gitVersion"])),
     );
 
-    let installed = admission::installed(&cluster).await;
+    let installed = admission::installed(cluster).await;
     match &installed {
         Ok(installed) => {
-            let (webhook, certificate) = admission::check(&cluster, installed, &pods).await;
+            let (webhook, certificate) = admission::check(cluster, installed, &pods).await;
             report("Webhook", webhook);
             if let Some(certificate) = certificate {
                 report("Webhook certificate", Ok(certificate));
@@ -136,19 +93,35 @@ pub async fn run(
         }
         Err(error) => report("Webhook", Ok(Verdict::unknown(error))),
     }
+    let installed = installed.unwrap_or_default();
+    report("Labelled pods", Ok(coverage::check(&pods, &installed)));
     report(
-        "Labelled pods",
-        Ok(pods.check(installed.as_deref().unwrap_or_default())),
+        "Labels and annotations",
+        Ok(mistakes.check(cluster, &namespaces).await),
     );
 
-    let sidecars = traffic::read(&cluster, &pods.injected).await;
+    let sidecars = read_sidecars(cluster, &pods.injected).await;
     report("Status writes", Ok(traffic::check(&sidecars)));
-    report("Rights", rights::check(&cluster, &sidecars).await);
+    report("Rights", rights::check(cluster, &sidecars).await);
     report(
         "Loopback address",
-        leaks::check(&cluster, &pods.injected).await,
+        leaks::check(cluster, &pods.injected).await,
     );
-    Ok(worst)
+
+    let injected =
+        (sidecars.iter()).map(|it| CheckedPod::new(it.pod, Activity::of(it), traffic::remark(it)));
+    let lacking = (pods.lacking.iter()).map(|pod| {
+        CheckedPod::new(
+            pod,
+            Activity::NoSidecar,
+            Some(coverage::why(pod, &installed)),
+        )
+    });
+    Ok(Checked {
+        result: (findings.iter().map(|it| it.verdict.mark).max()).unwrap_or(Mark::Tick),
+        findings,
+        pods: injected.chain(lacking).collect(),
+    })
 }
 
 fn check_version(version: &str) -> anyhow::Result<Verdict> {
@@ -168,24 +141,6 @@ fn check_version(version: &str) -> anyhow::Result<Verdict> {
             ),
         },
     )
-}
-
-/// `NAMESPACE/NAME`
-fn title(object: &Value) -> String {
-    let metadata = &object["metadata"];
-    format!(
-        "{}/{}",
-        text(&metadata["namespace"]),
-        text(&metadata["name"])
-    )
-}
-
-/// The reference to the object's controller, or null.
-fn owner(object: &Value) -> &Value {
-    let mut owners = crate::inject::pod::items(&object["metadata"]["ownerReferences"]).iter();
-    owners
-        .find(|it| it["controller"] == true)
-        .unwrap_or(&Value::Null)
 }
 
 #[cfg(test)]

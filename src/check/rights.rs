@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{
-    Mark, Verdict,
-    api::Cluster,
-    traffic::{Sidecar, State},
+use super::finding::{Mark, Verdict};
+use crate::{
+    cluster::{Cluster, Sidecar, State},
+    inject::pod::text,
+    policy::full_name,
 };
-use crate::inject::pod::text;
 
+/// A ServiceAccount, and a resource whose status it wrote.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Writer<'a> {
     namespace: &'a str,
@@ -21,23 +22,31 @@ struct Writer<'a> {
 
 pub(super) async fn check(cluster: &Cluster, sidecars: &[Sidecar<'_>]) -> anyhow::Result<Verdict> {
     let mut writers = BTreeSet::new();
-    for Sidecar { pod, state } in sidecars {
-        if let State::Running(written) = state {
-            writers.extend(written.iter().map(|(group, resource)| {
-                Writer {
-                    namespace: text(&pod["metadata"]["namespace"]),
-                    account: pod["spec"]["serviceAccountName"]
-                        .as_str()
-                        .unwrap_or("default"),
-                    group,
-                    resource,
-                }
-            }));
-        }
+    for sidecar in sidecars {
+        let written = sidecar
+            .page()
+            .into_iter()
+            .flat_map(|page| &page.traffic.written);
+        let account = text(&sidecar.pod["spec"]["serviceAccountName"]);
+        writers.extend(written.filter(|it| it.status_writes > 0).map(|it| Writer {
+            namespace: sidecar.namespace(),
+            account: if account.is_empty() {
+                "default"
+            } else {
+                account
+            },
+            group: &it.group,
+            resource: &it.resource,
+        }));
     }
     if writers.is_empty() {
+        let is_unread = |it: &Sidecar| matches!(it.state, State::Unreadable(_));
         return Ok(Verdict::new(
-            Mark::Unknown,
+            if sidecars.iter().any(is_unread) {
+                Mark::Unknown
+            } else {
+                Mark::Neutral
+            },
             "no status write was seen, so it is not known which are needed",
             Vec::new(),
         ));
@@ -71,10 +80,9 @@ impl Writer<'_> {
                     missing.push(verb);
                 }
             }
-            let name = format!("{resource}.{group}");
             return Ok((!missing.is_empty()).then(|| format!(
                 "ServiceAccount {namespace}/{account} writes the status of {} {place}. Let it {} them there too.",
-                name.trim_end_matches('.'),
+                full_name(group, resource),
                 missing.join(" and ")
             )));
         }

@@ -1,180 +1,103 @@
 //! Whether status writes really pass through the sidecars.
 
-use std::collections::{BTreeMap, BTreeSet};
+use serde::Serialize;
 
-use futures_util::{StreamExt, stream};
-use serde_json::Value;
-
-use super::{Mark, Verdict, api::Cluster, owner, title};
+use super::{
+    finding::{Mark, Verdict},
+    lookalikes::kubeconfig_lookalikes,
+};
 use crate::{
-    cluster::admin_page,
-    inject::pod::{self, items, text},
-    telemetry::describe,
+    cluster::{Sidecar, State, by_workload, title},
+    telemetry::page::Role,
 };
 
-const PARALLEL_READS: usize = 8;
-
-/// (group, resource)
-pub(super) type Resources = BTreeSet<(String, String)>;
-
-pub(super) struct Sidecar<'a> {
-    pub pod: &'a Value,
-    pub state: State,
+/// What a pod's controller does, as far as its sidecar shows.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Activity {
+    Writing,
+    /// It reads objects through the sidecar, and has written no status yet.
+    Idle,
+    /// It asks for a Lease through the sidecar, and another pod holds that.
+    Standby,
+    /// Even an idle controller lists and watches, and this one does not do so through the sidecar.
+    Bypassing,
+    NotRunning,
+    Unreachable,
+    NoSidecar,
 }
 
-pub(super) enum State {
-    NotRunning(String),
-    Unreadable(String),
-    /// With the resources whose status it has seen written.
-    Running(Resources),
-}
-
-pub(super) async fn read<'a>(cluster: &Cluster, pods: &'a [Value]) -> Vec<Sidecar<'a>> {
-    let read = async |pod: &'a Value| {
-        let state = state(cluster, pod)
-            .await
-            .unwrap_or_else(|error| State::Unreadable(describe(&*error)));
-        Sidecar { pod, state }
-    };
-    stream::iter(pods)
-        .map(read)
-        .buffered(PARALLEL_READS)
-        .collect()
-        .await
-}
-
-async fn state(cluster: &Cluster, pod: &Value) -> anyhow::Result<State> {
-    let name = pod::sidecar(pod).map_or("", |it| it.name());
-    let status = ["initContainerStatuses", "containerStatuses"]
-        .iter()
-        .find_map(|list| pod::named(&pod["status"][list], name));
-    let state = status.map_or(&Value::Null, |it| &it["state"]);
-    if !state["running"].is_object() {
-        let reason = state["waiting"]["reason"]
-            .as_str()
-            .or(state["terminated"]["reason"].as_str());
-        return Ok(State::NotRunning(reason.unwrap_or("Pending").into()));
+impl Activity {
+    pub fn of(sidecar: &Sidecar) -> Self {
+        match &sidecar.state {
+            State::NotRunning(_) => Self::NotRunning,
+            State::Unreadable(_) => Self::Unreachable,
+            State::Read(page) if page.traffic.status_writes() > 0 => Self::Writing,
+            State::Read(page) if page.traffic.role == Some(Role::Standby) => Self::Standby,
+            State::Read(page) if page.traffic.object_requests > 0 => Self::Idle,
+            State::Read(_) => Self::Bypassing,
+        }
     }
-    let page = admin_page(&cluster.client, pod, "/metrics").await?;
-    Ok(State::Running(written(&String::from_utf8_lossy(&page))))
 }
 
-/// Groups and resources are DNS names, so their labels hold no escapes.
-fn written(metrics: &str) -> Resources {
-    let series = |line: &str| {
-        let (labels, count) = line
-            .strip_prefix("restatus_status_writes_total{")?
-            .rsplit_once('}')?;
-        let label = |name| {
-            let mut pairs = labels.split(',').filter_map(|pair| pair.split_once('='));
-            pairs
-                .find(|(key, _)| *key == name)
-                .map(|(_, value)| value.trim_matches('"').to_owned())
-        };
-        (count.trim() != "0")
-            .then(|| Some((label("group").unwrap_or_default(), label("resource")?)))?
+/// What there is to say about a pod that carries no status write, with the remedy.
+pub(super) fn remark(sidecar: &Sidecar) -> Option<String> {
+    let seen = match (&sidecar.state, Activity::of(sidecar)) {
+        (State::NotRunning(reason), _) => {
+            return Some(format!(
+                "the sidecar is not running ({reason}). `kubectl describe pod` says why."
+            ));
+        }
+        (State::Unreadable(error), _) => return Some(error.clone()),
+        (_, Activity::Idle) => "it reads through the sidecar, and has written no status yet.",
+        (_, Activity::Standby) => "it is on standby, and another pod holds the Lease.",
+        (_, Activity::Bypassing) => {
+            "it has read no object through the sidecar. It may have a fixed API address, such as kubernetes.default.svc."
+        }
+        _ => return None,
     };
-    metrics.lines().filter_map(series).collect()
+    Some(
+        match Vec::from_iter(kubeconfig_lookalikes(sidecar.pod)).join(" or ") {
+            files if files.is_empty() => seen.into(),
+            files => format!(
+                "{seen} If it writes through a kubeconfig at {files}, name the file in the annotation restatus.dev/kubeconfigs."
+            ),
+        },
+    )
 }
 
 pub(super) fn check(sidecars: &[Sidecar]) -> Verdict {
-    // Of a workload's replicas only the leader writes.
-    let mut workloads: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for sidecar in sidecars {
-        let uid = owner(sidecar.pod)["uid"].as_str().map(String::from);
-        workloads
-            .entry(uid.unwrap_or_else(|| title(sidecar.pod)))
-            .or_default()
-            .push(sidecar);
-    }
-
-    let (mut problems, mut unreadable) = (Vec::new(), Vec::new());
+    let (mut problems, mut unreadable, mut quiet) = (Vec::new(), Vec::new(), Vec::new());
+    let workloads = by_workload(sidecars);
+    let mut writing = 0;
     for replicas in workloads.values() {
-        let is_silent =
-            |it: &&Sidecar| matches!(&it.state, State::Running(written) if written.is_empty());
-        if let [first, ..] = replicas[..]
-            && replicas.iter().all(is_silent)
-        {
-            problems.push(format!("{}: {}", title(first.pod), bypass(first.pod)));
-        }
-        for Sidecar { pod, state } in replicas {
-            match state {
-                State::NotRunning(reason) => problems.push(format!(
-                    "{}: the sidecar is not running ({reason}). `kubectl describe pod` says why.",
-                    title(pod)
-                )),
-                State::Unreadable(error) => unreadable.push(format!("{}: {error}", title(pod))),
-                State::Running(_) => {}
-            }
-        }
-    }
-    if problems.is_empty() && !unreadable.is_empty() {
-        return Verdict::new(Mark::Unknown, "could not be checked", unreadable);
-    }
-    let good = format!("workloads that write through restatus: {}", workloads.len());
-    let mut verdict = Verdict::of(problems, "pods that carry none", good);
-    verdict.details.extend(unreadable);
-    verdict
-}
-
-fn bypass(pod: &Value) -> String {
-    let files = kubeconfig_lookalikes(pod);
-    match files.is_empty() {
-        true => "no status write since it started. It is idle, or sends only patches, or has a fixed address such as \
-            kubernetes.default.svc. Change one of its objects and check again."
-            .into(),
-        false => format!(
-            "no status write since it started. If it writes through a kubeconfig at {}, name the file in the annotation restatus.dev/kubeconfigs.",
-            Vec::from_iter(files).join(" or ")
-        ),
-    }
-}
-
-/// Paths that may hold a kubeconfig, by their name or their volume's, and that are not ours.
-fn kubeconfig_lookalikes(pod: &Value) -> BTreeSet<&str> {
-    let looks_so = |text: &str| {
-        let text = text.to_lowercase().replace(['-', '_'], "");
-        text.contains("kubeconfig") || text.contains("/.kube")
-    };
-    let Some(sidecar) = pod::sidecar(pod) else {
-        return BTreeSet::new();
-    };
-    let is_ours = |mount: &Value| {
-        pod::named(&sidecar.value["volumeMounts"], text(&mount["name"])).is_some_and(|it| {
-            it["readOnly"] != true || text(&it["mountPath"]).contains("/originals/")
-        })
-    };
-
-    let mut paths = BTreeSet::new();
-    for container in pod::containers(pod).filter(|it| it.name() != sidecar.name()) {
-        let variable =
-            pod::named(&container.value["env"], "KUBECONFIG").map(|it| text(&it["value"]));
-        let words: Vec<_> = container
-            .words()
-            .flat_map(|word| word.split([' ', '=']))
-            .collect();
-        let flagged = words
-            .windows(2)
-            .filter(|pair| looks_so(pair[0]))
-            .map(|pair| pair[1]);
-        let named: Vec<_> = flagged.chain(variable).collect();
-        for mount in items(&container.value["volumeMounts"])
-            .iter()
-            .filter(|it| !is_ours(it))
-        {
-            let path = text(&mount["mountPath"]);
-            let volume = pod::named(&pod["spec"]["volumes"], text(&mount["name"]));
-            match named
-                .iter()
-                .find(|file| std::path::Path::new(file).starts_with(path))
-            {
-                Some(file) => paths.insert(*file),
-                None => {
-                    (looks_so(path) || volume.is_some_and(|it| looks_so(&it.to_string())))
-                        && paths.insert(path)
-                }
+        let has = |wanted| replicas.iter().any(|it| Activity::of(it) == wanted);
+        writing += usize::from(has(Activity::Writing));
+        // A replica that waits for its turn without a Lease sends nothing, and is not at fault.
+        let is_in_use = has(Activity::Writing) || has(Activity::Idle);
+        for sidecar in replicas {
+            let list = match Activity::of(sidecar) {
+                Activity::NotRunning => &mut problems,
+                Activity::Unreachable => &mut unreadable,
+                Activity::Bypassing if !is_in_use && !has(Activity::Unreachable) => &mut problems,
+                _ if has(Activity::Writing) => continue,
+                _ => &mut quiet,
             };
+            list.extend(remark(sidecar).map(|it| format!("{}: {it}", title(sidecar.pod))));
         }
     }
-    paths
+    let (mark, summary) = match (problems.len(), writing, workloads.len()) {
+        (count @ 1.., _, _) => (Mark::Cross, format!("pods that carry none: {count}")),
+        _ if !unreadable.is_empty() => (Mark::Unknown, "could not be checked".into()),
+        (_, _, 0) => (Mark::Neutral, "there is no sidecar to ask".into()),
+        (_, 0, _) => (
+            Mark::Neutral,
+            "none yet, and every workload is idle or on standby".into(),
+        ),
+        (_, _, all) => (
+            Mark::Tick,
+            format!("workloads that write through restatus: {writing} of {all}"),
+        ),
+    };
+    Verdict::new(mark, summary, [problems, unreadable, quiet].concat())
 }

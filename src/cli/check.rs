@@ -1,50 +1,66 @@
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
+use super::{
+    completions::namespaces,
+    fleet::{INCOMPLETE, Output, OutputArgs, print, print_json},
+};
 use crate::{
-    check::{self, Mark},
-    cluster::ClusterArgs,
-    telemetry::describe,
+    check::{self, Finding, Mark},
+    cluster::{ClusterArgs, namespace_name},
+    telemetry::{describe, printable},
 };
 
-const UNKNOWN: u8 = 3;
 const EXAMPLES: &str = "\
 The exit code is 0 if all is well, 1 if there is a cross, and 3 if something could not be checked.
 
 Examples:
   restatus check
-  restatus check -n operators --context staging";
+  restatus check -n operators --context staging -o json";
 
 /// Check that restatus is installed, injected, and carrying status writes
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The namespace whose pods and workloads are checked [default: all]
-    #[arg(short, long, env = "RESTATUS_NAMESPACE", value_parser = namespace)]
+    #[arg(short, long, env = "RESTATUS_NAMESPACE", value_parser = namespace_name, add = namespaces())]
     namespace: Option<String>,
+
+    /// Check all namespaces, whatever -n says
+    #[arg(short = 'A', long, env = "RESTATUS_ALL_NAMESPACES")]
+    all_namespaces: bool,
 
     #[command(flatten)]
     cluster: ClusterArgs,
-}
 
-fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    match !text.is_empty() && text.chars().all(is_allowed) {
-        true => Ok(text.into()),
-        false => Err("a namespace's name has lower-case letters, digits and dashes"),
-    }
+    #[command(flatten)]
+    output: OutputArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    // The exit code holds even if the reader of the output has gone.
-    let show = |finding: &_| drop(write!(std::io::stdout(), "{finding}"));
-    let worst = async { check::run(args.cluster.client().await?, args.namespace, show).await };
-    Ok(match worst.await {
-        Ok(Mark::Tick) => ExitCode::SUCCESS,
+    Ok(match worst_mark(args).await {
+        Ok(Mark::Tick | Mark::Neutral) => ExitCode::SUCCESS,
         Ok(Mark::Cross) => ExitCode::FAILURE,
-        Ok(Mark::Unknown) => UNKNOWN.into(),
+        Ok(Mark::Unknown) => INCOMPLETE.into(),
         Err(error) => {
-            eprintln!("restatus: {}", describe(&*error));
-            UNKNOWN.into()
+            eprintln!("restatus: {}", printable(&describe(&*error)));
+            INCOMPLETE.into()
         }
     })
+}
+
+async fn worst_mark(args: Args) -> anyhow::Result<Mark> {
+    let namespace = args.namespace.filter(|_| !args.all_namespaces);
+    let cluster = args.cluster.connect().await?.within(namespace);
+    let output = args.output.output;
+    let show = |finding: &Finding| {
+        if output == Output::Text {
+            // The exit code holds even if the output cannot be written.
+            let _ = print(&finding.to_string());
+        }
+    };
+    let checked = check::run(&cluster, show).await?;
+    if output == Output::Json {
+        print_json(&checked)?;
+    }
+    Ok(checked.result)
 }

@@ -2,10 +2,12 @@
 
 mod check;
 mod completions;
+mod fleet;
 mod inject;
 mod proxy;
 mod report;
 mod run;
+mod status;
 mod wait;
 mod webhook;
 
@@ -19,7 +21,8 @@ Examples:
   restatus run -- make run                       run a controller on this machine behind the proxy
   helm template my-operator | restatus inject    add the sidecar to manifests
   restatus check -n operators                    is it installed, injected and carrying writes?
-  restatus report my-operator-0 -n operators     what conflicted, and which rule would help";
+  restatus status -A                             each workload's settings and counts
+  restatus report deploy/my-operator             what conflicted, and which setting would help";
 
 /// Resolves Kubernetes status-write conflicts for unmodified controllers.
 #[derive(Parser)]
@@ -37,6 +40,7 @@ enum Command {
     Uninject(inject::UndoArgs),
     Webhook(webhook::Args),
     Check(check::Args),
+    Status(status::Args),
     Report(report::Args),
     Wait(wait::Args),
     Completions(completions::Args),
@@ -48,6 +52,7 @@ impl Command {
             Self::Proxy(args) => proxy::run(args).await,
             Self::Run(args) => run::run(args).await,
             Self::Report(args) => report::run(args).await,
+            Self::Status(args) => status::run(args).await,
             Self::Inject(args) => inject::run(args),
             Self::Uninject(args) => inject::undo(args),
             Self::Webhook(args) => webhook::run(args).await,
@@ -60,7 +65,10 @@ impl Command {
 
 /// Runs the command line of this process and returns its exit code.
 pub fn main() -> ExitCode {
-    match block_on(Cli::parse().command) {
+    if completions::answer() {
+        return ExitCode::SUCCESS;
+    }
+    match block_on(Cli::parse().command.run()) {
         Ok(code) => code,
         Err(error) => {
             eprintln!("restatus: {}", crate::telemetry::describe(&*error));
@@ -76,14 +84,14 @@ fn keep_stream_buffers_mapped() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(1 << 20)));
 }
 
-fn block_on(command: Command) -> anyhow::Result<ExitCode> {
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     keep_stream_buffers_mapped();
     // One thread relays more than a controller can send, and spares every cross-thread wake-up.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .context("cannot start the async runtime")?;
-    let result = runtime.block_on(command.run());
+    let result = runtime.block_on(work);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

@@ -1,123 +1,106 @@
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
-use bytes::Bytes;
-use http::{Request, Uri};
+use http::Uri;
+use serde_json::Value;
 
+use super::fleet::{OutputArgs, PodArgs, exit_code};
 use crate::{
-    cluster::{self, ClusterArgs},
-    report::Report,
-    telemetry::page::Page,
+    cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars, read_url},
+    inject::{ADMIN_PORT_NAME, pod},
+    report::{Fleet, Report},
 };
 
 const EXAMPLES: &str = "\
+The exit code is 3 if only some of the pods could be read.
+
 Examples:
-  restatus report my-operator-6d5f7c9b8-x2x4k -n operators
+  restatus report deploy/my-operator -n operators
+  restatus report -A -l team=storage
   restatus report --url http://127.0.0.1:17080 -o json";
 
-const PAGE: &str = "/conflicts";
-
-/// Show what conflicted, with whom, and which rule would help
+/// Show what conflicted, with whom, and which setting would help
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A pod with the sidecar, read by port-forward
-    #[arg(required_unless_present = "url")]
-    pod: Option<String>,
+    /// A pod, or a workload such as deploy/NAME [default: every workload with the sidecar]
+    #[arg(value_name = "POD|KIND/NAME", conflicts_with = "all_namespaces")]
+    target: Option<Workload>,
 
-    /// The admin port of a proxy on this machine, instead of a pod
-    #[arg(long, env = "RESTATUS_URL", conflicts_with = "pod")]
+    /// The admin port of a proxy on this machine, instead of pods
+    #[arg(long, env = "RESTATUS_URL", conflicts_with_all = ["target", "all_namespaces", "selector"])]
     url: Option<Uri>,
 
-    /// The pod's namespace [default: the context's]
-    #[arg(short, long, env = "RESTATUS_NAMESPACE")]
-    namespace: Option<String>,
-
-    /// The form of the report
-    #[arg(
-        short,
-        long,
-        env = "RESTATUS_OUTPUT",
-        value_enum,
-        default_value = "text"
-    )]
-    output: Output,
+    #[command(flatten)]
+    pods: PodArgs,
 
     #[command(flatten)]
-    cluster: ClusterArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
-    Text,
-    Json,
+    output: OutputArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let page = match &args.url {
-        Some(url) => from_url(url)
-            .await
-            .with_context(|| format!("cannot read {url}"))?,
-        None => from_pod(&args).await?,
+    if let Some(url) = &args.url {
+        let page = (read_url(url).await).with_context(|| format!("cannot read {url}"))?;
+        args.output.print(&Report::of_proxy(&page))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let cluster = args.pods.connect().await?;
+    let pods = match &args.target {
+        Some(target) if target.kind == "pod" => vec![find_pod(&cluster, &target.name).await?],
+        target => find_pods(&cluster, target.as_ref(), args.pods.selector()).await?,
     };
-    let page: Page =
-        serde_json::from_slice(&page).context("the answer is not restatus's list of conflicts")?;
-    let report = Report::new(&page);
-    let text = match args.output {
-        Output::Text if args.url.is_some() => report.for_terminal(),
-        Output::Text => report.for_pod(),
-        Output::Json => serde_json::to_string_pretty(&report)? + "\n",
-    };
-    std::io::stdout()
-        .write_all(text.as_bytes())
-        .context("cannot write the report")?;
-    Ok(ExitCode::SUCCESS)
+    let sidecars = read_sidecars(&cluster, &pods).await;
+    let fleet = Fleet::new(&sidecars, &args.pods.cluster.kubectl_flags());
+    match (&args.target, &fleet.workloads[..], &fleet.unreachable[..]) {
+        (Some(_), [], [only]) => bail!("{only}"),
+        (Some(_), [report], _) => args.output.print(report)?,
+        _ => args.output.print(&fleet)?,
+    }
+    ensure!(!fleet.workloads.is_empty(), "no sidecar could be read");
+    Ok(exit_code(fleet.unreachable.is_empty()))
 }
 
-async fn from_pod(args: &Args) -> anyhow::Result<Bytes> {
-    let client = args.cluster.client().await?;
-    let name = args.pod.as_deref().unwrap_or_default();
-    // As `kubectl get -o name` prints it.
-    let name = name
-        .strip_prefix("pod/")
-        .or(name.strip_prefix("pods/"))
-        .unwrap_or(name);
-    let namespace = args
-        .namespace
-        .as_deref()
-        .unwrap_or(client.default_namespace());
-    let is_name = |text: &str| {
-        !text.is_empty()
-            && text
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
-    };
-    ensure!(is_name(name), "{name:?} is not the name of a pod");
+async fn find_pod(cluster: &Cluster, name: &str) -> anyhow::Result<Value> {
+    let namespace = cluster.namespace.as_deref().unwrap_or_default();
+    let pod = (cluster
+        .find(&format!("/api/v1/namespaces/{namespace}/pods/{name}"))
+        .await)
+        .with_context(|| format!("cannot get pod {namespace}/{name}"))?
+        .with_context(|| format!("there is no pod {namespace}/{name}"))?;
     ensure!(
-        is_name(namespace),
-        "{namespace:?} is not the name of a namespace"
+        pod::sidecar(&pod).is_some(),
+        "pod {namespace}/{name} has no restatus sidecar (no container port is named {ADMIN_PORT_NAME})"
     );
-    let request =
-        Request::get(format!("/api/v1/namespaces/{namespace}/pods/{name}")).body(Vec::new())?;
-    let pod = match client.request(request).await {
-        Err(kube_client::Error::Api(status)) if status.code == 404 => {
-            bail!("there is no pod {namespace}/{name}")
-        }
-        pod => pod.with_context(|| format!("cannot get pod {namespace}/{name}"))?,
-    };
-    cluster::admin_page(&client, &pod, PAGE).await
+    Ok(pod)
 }
 
-async fn from_url(url: &Uri) -> anyhow::Result<Bytes> {
-    ensure!(
-        matches!(url.scheme_str(), None | Some("http")),
-        "the admin port speaks plain http"
+async fn find_pods(
+    cluster: &Cluster,
+    target: Option<&Workload>,
+    selector: &str,
+) -> anyhow::Result<Vec<Value>> {
+    let is_wanted = |pod: &Value| target.is_none_or(|it| it.owns(pod));
+    let mut has_pods = false;
+    let visit = |pod: &Value| has_pods |= is_wanted(pod);
+    let mut pods = Pods::list(cluster, &Namespaces::default(), selector, visit)
+        .await?
+        .injected;
+    pods.retain(is_wanted);
+
+    let mut which = target.map_or_else(String::new, |it| format!(" of {it}"));
+    which.extend(
+        cluster
+            .namespace
+            .iter()
+            .map(|it| format!(" in namespace {it}")),
     );
-    let host = url
-        .host()
-        .context("it has no host")?
-        .trim_matches(['[', ']']);
-    let stream = tokio::net::TcpStream::connect((host, url.port_u16().unwrap_or(80))).await?;
-    let base = url.path().trim_end_matches('/').trim_end_matches(PAGE);
-    cluster::get(stream, &format!("{base}{PAGE}")).await
+    if !selector.is_empty() {
+        which += &format!(" that matches {selector:?}");
+    }
+    ensure!(has_pods, "there is no pod{which}");
+    ensure!(
+        !pods.is_empty(),
+        "no pod{which} has the sidecar; `restatus check` says why"
+    );
+    Ok(pods)
 }

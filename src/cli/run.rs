@@ -37,7 +37,7 @@ pub struct Args {
     flags: super::proxy::Flags,
 
     /// The command, which finds the proxy through KUBECONFIG
-    #[arg(last = true, required = true, value_name = "COMMAND")]
+    #[arg(last = true, required = true, value_name = "COMMAND", value_hint = clap::ValueHint::AnyPath)]
     command: Vec<OsString>,
 }
 
@@ -74,12 +74,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let status = supervise(child, &mut signals).await?;
     proxy.drain().await;
     // Standard output is the command's. A closed terminal must not change the exit code.
-    let _ = std::io::Write::write_all(
-        &mut std::io::stderr(),
-        Report::new(&proxy.journal().page())
-            .for_terminal()
-            .as_bytes(),
-    );
+    let report = Report::of_proxy(&proxy.last_page().await).to_string();
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), report.as_bytes());
     Ok(status.code().map_or_else(
         || ended_by(status.signal().unwrap_or_default()),
         |code| ExitCode::from(code as u8),

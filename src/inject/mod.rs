@@ -6,6 +6,7 @@ mod env;
 mod kubeconfigs;
 mod limit_range;
 pub mod manifests;
+mod mistakes;
 mod original;
 mod patch;
 pub mod pod;
@@ -15,6 +16,7 @@ mod resources;
 mod settings;
 mod sidecar;
 mod skip;
+mod stamp;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -22,12 +24,14 @@ mod token;
 
 use serde_json::{Value, json};
 
+pub use mistakes::{misplaced_on_workload, mistakes};
 pub use patch::Editor;
 use pod::{items, text};
 use settings::Settings;
 pub use settings::{DEFAULT_PORT, Preset};
 use sidecar::Layout;
 pub use skip::{Reason, Skip};
+pub use stamp::is_from_webhook;
 use targets::Target;
 pub use token::Account;
 
@@ -134,11 +138,22 @@ pub fn inherit_observe(editor: &mut Editor, namespace: &Value) {
     }
 }
 
+/// Whether a pod's sidecar takes its settings from the pod's annotations while it runs.
+pub fn follows_annotations(pod: &Value) -> bool {
+    pod::sidecar(pod).is_some_and(|sidecar| {
+        pod::named(&sidecar.value["env"], "RESTATUS_ANNOTATIONS").is_some()
+            || sidecar
+                .words()
+                .any(|word| word.split('=').next() == Some("--annotations"))
+    })
+}
+
 /// An injection that has passed every check, so that applying it cannot fail halfway.
 struct Plan<'a> {
     injector: &'a Injector,
     pod: &'a Value,
     stage: Stage<'a>,
+    namespace: &'a Value,
     settings: Settings,
     layout: Layout,
     resources: Value,
@@ -154,7 +169,7 @@ impl<'a> Plan<'a> {
         injector: &'a Injector,
         pod: &'a Value,
         stage: Stage<'a>,
-        surroundings: Surroundings,
+        surroundings: Surroundings<'a>,
     ) -> Result<Self, Skip> {
         pod::check_shape(pod)?;
         skip::check_platform(pod)?;
@@ -170,6 +185,7 @@ impl<'a> Plan<'a> {
             injector,
             pod,
             stage,
+            namespace: surroundings.namespace,
             settings,
             layout,
             resources,

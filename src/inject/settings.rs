@@ -58,7 +58,7 @@ impl Default for Settings {
     }
 }
 
-enum Fault {
+pub(super) enum Fault {
     UnknownKey,
     BadValue(String),
 }
@@ -189,11 +189,16 @@ impl Settings {
     }
 }
 
+/// Whether there is an annotation with this name after the prefix, and whether it takes this value.
+pub(super) fn check(name: &str, value: &str) -> Result<(), Fault> {
+    Settings::default().set(name, value)
+}
+
 /// A checked `KEY=VALUE` that stands in for an annotation.
 #[derive(Clone)]
 pub struct Preset {
-    key: String,
-    value: String,
+    pub(super) key: String,
+    pub(super) value: String,
 }
 
 impl FromStr for Preset {
@@ -201,7 +206,7 @@ impl FromStr for Preset {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-        match Settings::default().set(key, value) {
+        match check(key, value) {
             Ok(()) => Ok(Self {
                 key: key.into(),
                 value: value.into(),
@@ -222,7 +227,8 @@ pub(super) fn image(text: &str) -> Result<String, &'static str> {
     }
 }
 
-fn metadata<'a>(
+/// The entries of an object's `labels` or `annotations`.
+pub(super) fn metadata<'a>(
     object: &'a Value,
     map: &str,
 ) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    ADMIN_PORT_NAME, Plan, env, kubeconfigs,
+    ADMIN_PORT_NAME, Plan, Stage, env, kubeconfigs,
     pod::{self, items, text},
     token::{self, Token},
 };
@@ -178,6 +178,9 @@ impl Plan<'_> {
         let defaults = settings.overridden_defaults().join(",");
         if !defaults.is_empty() {
             variables.push(env::variable("RESTATUS_ANNOTATION_DEFAULT", &defaults));
+        }
+        if let Stage::Admission = self.stage {
+            variables.push(self.injector.stamp(self.namespace));
         }
         container["env"] = variables.into();
     }

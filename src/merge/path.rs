@@ -8,6 +8,8 @@ use super::compare::entries;
 
 pub const MAX_PATHS: usize = 16;
 pub const MAX_NAME: usize = 128;
+/// Hundreds of conflicts are remembered with their paths.
+const MAX_PATH_BYTES: usize = 256;
 /// A merge compares whole values at each level before it goes further down. So that this does not
 /// cost depth times size, whatever lies deeper counts as one value.
 pub const MAX_DEPTH: usize = 16;
@@ -72,6 +74,7 @@ impl fmt::Display for Path<'_> {
 /// Adds a path to a list that keeps only the first few.
 pub fn note(paths: &mut Vec<String>, path: &Path) {
     if paths.len() < MAX_PATHS {
-        paths.push(path.to_string());
+        let text = path.to_string();
+        paths.push(text[..text.floor_char_boundary(MAX_PATH_BYTES)].into());
     }
 }

@@ -116,8 +116,9 @@ impl Conflicts {
         }
         // If the caller leaves, this future is dropped and that reason stands.
         let mut record = record(Reason::Exhausted);
+        record.begin_rescue();
         let outcome = self.rescuer.rescue(conflict, &mut record).await;
-        record.end(outcome.declined());
+        record.end(outcome.declined(), matches!(outcome, Outcome::Unknown(_)));
         outcome
     }
 }

@@ -27,11 +27,12 @@ use crate::{
     admin::Admin,
     identity::{Identity, PodTokens, publish::Publisher},
     policy::{InForce, Policy},
-    rescue::Start,
+    rescue::{Start, await_explanations},
     serve::Address,
     telemetry::{
         journal::Journal,
         metrics::{Metrics, describe_proxy_metrics},
+        page::Page,
     },
     upstream::Source,
 };
@@ -86,7 +87,7 @@ impl Proxy {
             extra.push((listener, file));
         }
 
-        let metrics = Metrics::install("proxy")?;
+        let metrics = Metrics::install("proxy")?.with_policy(policy.clone());
         describe_proxy_metrics();
         let identity = Identity::open(&state_dir)?;
         let shared = Arc::new(Shared {
@@ -144,6 +145,12 @@ impl Proxy {
 
     pub fn journal(&self) -> &Journal {
         &self.0.journal
+    }
+
+    /// The record of conflicts, once those that are still being explained are in it.
+    pub async fn last_page(&self) -> Page {
+        await_explanations().await;
+        self.0.journal.page()
     }
 
     /// Ends watches at once, and lets other requests finish.

@@ -15,7 +15,7 @@ use crate::{
     body::{Body, Overflow, Payload, boxed},
     cache_wait::Watch,
     identity::Token,
-    telemetry::{labels::ResourceLabels, requests},
+    telemetry::{labels::ResourceLabels, requests, traffic::Subject},
     upstream::{Head, Upstream},
     wire::{
         object::Encoding,
@@ -40,6 +40,7 @@ impl Relay {
         let query = Query(request.uri().query().unwrap_or_default());
         let verb = verb(request.method(), target.as_ref(), query);
         let is_stream = verb == "watch" || verb == "get" && query.flag("follow") == Some(true);
+        let subject = Subject::of(target.as_ref().map(|target| &target.resource));
         let upgrade = upgrade::requested(&mut request);
         let (parts, body) = request.into_parts();
         let share = headers::share(&parts);
@@ -74,6 +75,7 @@ impl Relay {
         // An HTTP/1.0 upstream must not end the caller's keep-alive.
         *response.version_mut() = http::Version::HTTP_11;
         requests::count(verb, response.status());
+        (self.writes.conflicts.journal.traffic).request(subject, verb, response.status());
         if is_stream {
             return response;
         }
@@ -105,10 +107,9 @@ impl Relay {
         if let Some(Target { resource, .. }) =
             target.filter(|_| response.status() == StatusCode::CONFLICT)
         {
-            self.writes.conflicts.journal.add_other(
-                ResourceLabels::of(&resource.group, &resource.plural, true),
-                verb,
-            );
+            let labels = ResourceLabels::of(&resource.group, &resource.plural, true);
+            self.writes.conflicts.journal.add_other(labels, verb);
+            self.writes.conflicts.journal.add_returned(labels);
         }
         Ok(response)
     }

@@ -53,17 +53,23 @@ impl Writes {
             Hold::ForLedger
         };
         let sent = self.sender.send(&write, &write.head, payload, hold).await;
-        if write.target.is_status() && write.edits() {
+        let journal = &self.conflicts.journal;
+        if write.edits() && !write.target.resource.is_lease() {
             let exists = sent
                 .as_ref()
                 .is_ok_and(|reply| !matches!(reply.code().as_u16(), 401 | 403 | 404));
-            write.labels(exists).count("restatus_status_writes_total");
+            // One update of a resource that is gone would hide every rule that matches nothing.
+            if exists || write.target.is_status() {
+                journal.add_write(write.labels(exists), write.target.is_status());
+            }
         }
         if stopped.is_some_and(|stopped| stopped.load(Relaxed)) {
             return Err(Error::NoMemory);
         }
+        let mut conflicted = None;
         let (reply, after) = match sent? {
             reply if reply.code() == StatusCode::CONFLICT => {
+                conflicted = Some(write.labels(true));
                 Box::pin(self.conflicts.handle(write, body, reply)).await?
             }
             reply => {
@@ -83,6 +89,9 @@ impl Writes {
                 after,
             };
             self.cache_wait.wait(&resource, answer).await;
+        }
+        if let Some(labels) = conflicted.filter(|_| reply.code() == StatusCode::CONFLICT) {
+            journal.add_returned(labels);
         }
         Ok(reply.response)
     }

@@ -1,9 +1,13 @@
-//! From a proxy's record of conflicts to advice. Pure.
+//! From the records of one or more proxies to evidence and advice. Pure.
 
-mod suggestions;
+mod advice;
+mod fleet;
+mod replicas;
+mod setting;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod text;
 
+pub use fleet::Fleet;
 pub use summary::Report;

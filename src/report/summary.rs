@@ -5,21 +5,57 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::suggestions::{Suggestion, suggest, sum};
+use super::{
+    advice::{Advice, WORTHWHILE_PERCENT},
+    setting::{Destination, Recommendation, Suggestion},
+};
 use crate::{
+    cluster::{Unreachable, Workload},
     merge::Strategy,
-    policy::{Policy, Scope},
-    telemetry::page::{Count, Outcome, Page, Tally, Totals},
+    policy::Scope,
+    telemetry::{
+        page::{Count, Page, Pattern, Role, Tally, Totals, Verdict, total},
+        unmatched::{Unmatched, unmatched},
+    },
 };
 
 const TOP_WRITERS: usize = 5;
+const TOP_PATTERNS: usize = 5;
 
 /// What conflicted, with whom, and which setting would help.
 #[derive(Serialize)]
 pub struct Report {
+    /// Absent for a proxy that is no sidecar.
+    #[serde(flatten)]
+    pub(super) subject: Option<Subject>,
     pub(super) since: Timestamp,
+    pub(super) requests: u64,
+    pub(super) status_writes: u64,
+    pub(super) rescued: u64,
+    /// The 409s that reached the controller, for any request.
+    pub(super) returned: u64,
     /// The most conflicts first.
     pub(super) resources: Vec<Resource>,
+    pub(super) unmatched_rules: Vec<Unmatched>,
+    pub(super) recommendation: Option<Recommendation>,
+    /// Sentences on what the counts mean, and on the conflicts that the recommendation leaves.
+    pub(super) notes: Vec<String>,
+}
+
+/// The pods that a report is about.
+#[derive(Serialize)]
+pub(super) struct Subject {
+    pub namespace: String,
+    pub workload: Workload,
+    pub pods: Vec<Replica>,
+    pub unreachable: Vec<Unreachable>,
+}
+
+/// A pod whose conflicts are counted.
+#[derive(Serialize)]
+pub(super) struct Replica {
+    pub name: String,
+    pub role: Option<Role>,
 }
 
 /// The conflicts of one resource.
@@ -28,6 +64,8 @@ pub(super) struct Resource {
     pub group: String,
     pub resource: String,
     pub strategy: Strategy,
+    pub total_rescued: u64,
+    pub total_returned: u64,
     #[serde(flatten)]
     pub status: Section,
     pub updates: Section,
@@ -42,7 +80,9 @@ pub(super) struct Section {
     pub returned: u64,
     pub counts: Vec<Count>,
     pub top_writers: Vec<Writer>,
-    /// From the mildest setting to the one that rescues all that can be.
+    /// The commonest first.
+    pub patterns: Vec<Pattern>,
+    /// At most one.
     pub suggestions: Vec<Suggestion>,
 }
 
@@ -51,39 +91,77 @@ pub(super) struct Section {
 pub(super) struct Writer {
     pub manager: String,
     pub conflicts: u64,
+    /// Those of the conflicts in which it was one of the controller's own loops.
+    pub own: u64,
 }
 
 impl Report {
-    pub fn new(page: &Page) -> Self {
-        let mut resources: Vec<_> = page
-            .resources
-            .iter()
-            .map(|totals| Resource::new(totals, &page.policy))
+    /// The report of a proxy that was started by hand.
+    pub fn of_proxy(page: &Page) -> Self {
+        let mut report = Self::new(page, None);
+        if report.requests == 0 {
+            report.notes.push("The controller did not use the kubeconfig that restatus published. It may ignore KUBECONFIG, or have a --kubeconfig flag or a fixed API address.".into());
+        }
+        report
+    }
+
+    pub(super) fn new(page: &Page, destination: Option<&Destination>) -> Self {
+        let unmatched_rules = unmatched(&page.policy.rules, &page.traffic);
+        let advice = Advice::new(page, &unmatched_rules);
+        let mut resources: Vec<_> = (page.resources.iter())
+            .map(|totals| Resource::new(page, &advice, totals))
             .collect();
-        resources.sort_by_key(|resource| {
-            Reverse(
-                [&resource.status, &resource.updates, &resource.patches]
-                    .map(Section::total)
-                    .into_iter()
-                    .fold(0, u64::saturating_add),
-            )
-        });
+        resources.sort_by_key(|it| Reverse(total([it.total_rescued, it.total_returned])));
         Self {
+            subject: None,
             since: page.since,
+            requests: page.traffic.requests,
+            status_writes: page.traffic.status_writes(),
+            rescued: page.rescued(),
+            returned: page.returned(),
             resources,
+            unmatched_rules,
+            recommendation: Recommendation::new(page, &advice, destination),
+            notes: what_is_left(page, &advice),
         }
     }
 }
 
+/// Says why the recommendation leaves some of the returned conflicts.
+fn what_is_left(page: &Page, advice: &Advice) -> Vec<String> {
+    let too_few = advice.count(|totals, scope, verdict| {
+        advice.could_rescue(totals, scope, verdict) && !advice.rescues(totals, scope, verdict)
+    });
+    let beyond = advice.count(|totals, scope, verdict| {
+        advice.is_open(totals, scope, verdict) && !advice.could_rescue(totals, scope, verdict)
+    });
+    let unwaited =
+        advice.count(|_, _, verdict| !page.policy.cache_wait && advice.is_preventable(verdict));
+    let forbidden = advice.count(|_, _, verdict| verdict.reason == "forbidden");
+    [
+        (too_few, format!("could be rescued, but each step towards that gains at most {WORTHWHILE_PERCENT}% of all conflicts, which is not worth its risk.")),
+        (beyond, "cannot be shown to be safe to rescue. The controller retries them, as it would without restatus.".into()),
+        (unwaited, "came from the controller's own writes. The cache wait prevents most of those, and it is turned off.".into()),
+        (forbidden, "have the reason forbidden. Let the controller get and list what it writes.".into()),
+    ]
+    .into_iter()
+    .filter(|(count, _)| *count > 0)
+    .map(|(count, why)| format!("Of the returned conflicts, {count} {why}"))
+    .collect()
+}
+
 impl Resource {
-    fn new(totals: &Totals, policy: &Policy) -> Self {
-        let [status, updates, patches] = totals
-            .tallies()
-            .map(|(scope, tally)| Section::new(totals, scope, tally, policy));
+    fn new(page: &Page, advice: &Advice, totals: &Totals) -> Self {
+        let [status, updates, patches] = totals.tallies().map(|(scope, tally)| Section {
+            suggestions: Vec::from_iter(Suggestion::new(page, advice, totals, scope)),
+            ..Section::new(tally, commonest(page, totals, scope))
+        });
         Self {
             group: totals.group.clone(),
             resource: totals.resource.clone(),
-            strategy: policy.strategy_for(&totals.group, &totals.resource),
+            strategy: advice.strategies(totals).0,
+            total_rescued: totals.total_rescued(),
+            total_returned: totals.total_returned,
             status,
             updates,
             patches,
@@ -92,29 +170,38 @@ impl Resource {
     }
 }
 
+fn commonest(page: &Page, totals: &Totals, scope: Scope) -> Vec<Pattern> {
+    let is_here = |Pattern { shape, .. }: &&Pattern| {
+        (&shape.group, &shape.resource, shape.scope) == (&totals.group, &totals.resource, scope)
+    };
+    let mut patterns: Vec<_> = page.patterns.iter().filter(is_here).collect();
+    // The advice is about what was returned, so thousands of rescues must not crowd that out.
+    patterns.sort_by_key(|it| Reverse((it.count.saturating_sub(it.rescued), it.count)));
+    patterns.truncate(TOP_PATTERNS);
+    patterns.sort_by_key(|it| Reverse(it.count));
+    patterns.into_iter().cloned().collect()
+}
+
 impl Section {
-    fn new(totals: &Totals, scope: Scope, tally: &Tally, policy: &Policy) -> Self {
-        let Tally {
-            mut counts,
-            writers,
-        } = tally.clone();
+    fn new(tally: &Tally, patterns: Vec<Pattern>) -> Self {
+        let mut counts = tally.counts.clone();
         counts.sort_by_key(|count| Reverse(count.count));
-        let mut top_writers: Vec<_> = writers
-            .into_iter()
-            .map(|(manager, conflicts)| Writer { manager, conflicts })
+        let mut top_writers: Vec<_> = (tally.writers.iter())
+            .map(|(manager, &conflicts)| Writer {
+                manager: manager.clone(),
+                conflicts,
+                own: tally.own_writers.get(manager).copied().unwrap_or(0),
+            })
             .collect();
         top_writers.sort_by_key(|writer| Reverse(writer.conflicts));
         top_writers.truncate(TOP_WRITERS);
         Self {
-            rescued: sum(&counts, |verdict| verdict.outcome == Outcome::Rescued),
-            returned: sum(&counts, |verdict| verdict.outcome == Outcome::Returned),
-            suggestions: suggest(totals, scope, &counts, policy),
+            rescued: tally.sum(Verdict::is_rescued),
+            returned: tally.sum(Verdict::is_returned),
             counts,
             top_writers,
+            patterns,
+            suggestions: Vec::new(),
         }
-    }
-
-    fn total(&self) -> u64 {
-        self.rescued.saturating_add(self.returned)
     }
 }

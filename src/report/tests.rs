@@ -1,79 +1,277 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Report;
+use super::{Report, replicas::add_up, setting::Destination};
+use crate::{cluster::Workload, telemetry::page::Page};
 
-fn report(strategy: &str, writer: &str) -> Report {
-    let count = |needs, count| json!({"outcome": "returned", "reason": "observe", "cause": "own_write", "needs": needs, "count": count});
-    let page = json!({
-        "since": "2026-01-01T00:00:00Z",
-        "strategy": strategy,
-        "rules": ["pods=strict"],
-        "conflicts": [],
-        "resources": [{
-            "group": "x.io",
-            "resource": "things",
-            "counts": [count(json!("safe"), 7), count(json!("merge"), 2), count(json!(null), 1)],
-            "writers": {writer: 10},
-            "other_conflicts": {},
-        }],
+/// Conflicts as (resource, scope, reason, cause, needs, count). The reason `none` is a rescue.
+type Conflicts<'a> = &'a [(&'a str, &'a str, &'a str, &'a str, &'a str, u64)];
+
+const THINGS: &str = "things.x.io";
+
+fn page(settings: Value, conflicts: Conflicts) -> Page {
+    let mut page = json!({
+        "version": "1", "since": "2026-01-01T00:00:00Z", "strategy": "safe", "rules": [], "resources": [], "conflicts": [],
+        "traffic": {"requests": 1, "object_requests": 1, "role": null, "written": []},
     });
-    Report::new(&serde_json::from_value(page).unwrap())
-}
-
-#[test]
-fn each_stronger_strategy_that_helps_is_offered_with_the_rules_already_there() {
-    let text = report("observe", "a").for_pod();
-    assert!(
-        text.contains(
-            r#"7 of the 10 returned:  restatus.dev/rules: "pods=strict,things.x.io=safe""#
-        ),
-        "{text}"
-    );
-    assert!(
-        text.contains(
-            r#"9 of the 10 returned:  restatus.dev/rules: "pods=strict,things.x.io=merge""#
-        ),
-        "{text}"
-    );
-    assert_eq!(text.matches("Risk:").count(), 2);
-    assert!(!report("merge", "a").for_pod().contains("To rescue"));
-}
-
-#[test]
-fn a_field_manager_cannot_steer_the_terminal() {
-    assert!(
-        report("safe", "a\x1b[2J\nb")
-            .for_pod()
-            .contains("a\u{fffd}[2J\u{fffd}b (10)")
-    );
-}
-
-#[test]
-fn observe_points_out_what_the_cache_wait_would_prevent() {
-    assert!(
-        report("observe", "a")
-            .for_pod()
-            .contains("10 came from the controller's own writes")
-    );
-    assert!(!report("safe", "a").for_pod().contains("cache wait"));
-}
-
-#[test]
-fn explained_updates_suggest_the_scope_and_only_then_a_stronger_strategy() {
-    let count = |needs, count| json!({"outcome": "returned", "reason": "not_enabled", "cause": "spec", "needs": needs, "count": count});
-    let text = |rescue: &[&str]| {
-        let updates = json!({"counts": [count("strict", 1), count("safe", 5), count("disjoint", 2)], "writers": {}});
-        let totals = json!({"group": "x.io", "resource": "things", "counts": [], "writers": {}, "updates": updates, "other_conflicts": {}});
-        let page = json!({"since": "2026-01-01T00:00:00Z", "strategy": "safe", "rules": [], "rescue": rescue, "conflicts": [], "resources": [totals]});
-        Report::new(&serde_json::from_value(page).unwrap()).for_terminal()
+    (page.as_object_mut().unwrap()).extend(settings.as_object().unwrap().clone());
+    let page: Page = serde_json::from_value(page).unwrap();
+    let one = |&(name, scope, reason, cause, needs, count): &(
+        &str,
+        &str,
+        &str,
+        &str,
+        &str,
+        u64,
+    )| {
+        let (resource, group) = name.split_once('.').unwrap_or((name, ""));
+        let (outcome, returned) = if reason == "none" {
+            ("rescued", 0)
+        } else {
+            ("returned", count)
+        };
+        let needs = Some(needs).filter(|it| *it != "none");
+        let counts = json!([{"outcome": outcome, "reason": reason, "cause": cause, "needs": needs, "count": count}]);
+        let mut totals = json!({"group": group, "resource": resource, "counts": [], "writers": {}, "other_conflicts": {}, "total_returned": returned});
+        match scope {
+            "status" => totals["counts"] = counts,
+            scope => totals[scope] = json!({"counts": counts, "writers": {}}),
+        }
+        let mut page = json!(page);
+        page["resources"] = json!([totals]);
+        page["traffic"]["written"] =
+            json!([{"group": group, "resource": resource, "status_writes": count}]);
+        serde_json::from_value(page).unwrap()
     };
-    let by_default = text(&["status"]);
-    for line in [
-        "Whole-object updates: 0 rescued, 8 returned",
-        "6 of the 8 returned:  restatus.dev/rescue: \"status,updates\"   or   --rescue status,updates\n",
-        "--rescue status,updates --rule things.x.io=disjoint\n",
+    let pages: Vec<Page> = conflicts.iter().map(one).collect();
+    add_up(&pages.iter().chain([&page]).collect::<Vec<_>>()).unwrap()
+}
+
+/// The recommended flags, or nothing.
+fn advice(settings: Value, conflicts: Conflicts) -> String {
+    let report = Report::of_proxy(&page(settings, conflicts));
+    assert_eq!(
+        report.to_string().contains("Nothing to do"),
+        report.recommendation.is_none(),
+        "{report}"
+    );
+    report.recommendation.map(|it| it.flags).unwrap_or_default()
+}
+
+#[test]
+fn the_mildest_strategy_that_does_nearly_all_that_can_be_done_is_chosen() {
+    let observing = |safe, disjoint| {
+        let conflicts = [
+            (THINGS, "status", "observe", "metadata", "strict", 100),
+            (THINGS, "status", "observe", "spec", "safe", safe),
+            (THINGS, "status", "observe", "status", "disjoint", disjoint),
+        ];
+        advice(
+            json!({"strategy": "observe", "rules": ["pods=strict"]}),
+            &conflicts,
+        )
+    };
+    assert_eq!(observing(1, 1), "--rule pods=strict,things.x.io=strict");
+    assert_eq!(observing(10, 2), "--rule pods=strict,things.x.io=safe");
+    assert_eq!(observing(0, 3), "--rule pods=strict,things.x.io=disjoint");
+}
+
+#[test]
+fn a_strategy_that_can_lose_writes_is_never_recommended() {
+    for strategy in [
+        "observe",
+        "strict",
+        "safe",
+        "disjoint",
+        "merge",
+        "overwrite",
     ] {
-        assert!(by_default.contains(line), "{by_default}");
+        for needs in ["merge", "overwrite"] {
+            for (reason, scope) in [
+                ("collision", "status"),
+                ("none", "status"),
+                ("not_enabled", "updates"),
+            ] {
+                let flags = advice(
+                    json!({"strategy": strategy}),
+                    &[(THINGS, scope, reason, "status", needs, 1000)],
+                );
+                assert!(
+                    !flags.contains("merge")
+                        && !flags.contains("overwrite")
+                        && !flags.contains("updates"),
+                    "{flags}"
+                );
+            }
+        }
     }
-    assert!(!text(&["status", "updates"]).contains("--rescue"));
+}
+
+#[test]
+fn a_strategy_that_can_lose_writes_is_stepped_down_and_the_price_is_named() {
+    let conflicts = [
+        (THINGS, "status", "none", "status", "disjoint", 120),
+        (THINGS, "status", "none", "status", "merge", 4),
+        (THINGS, "status", "collision", "status", "overwrite", 6),
+    ];
+    let text =
+        Report::of_proxy(&page(json!({"rules": ["things.x.io=merge"]}), &conflicts)).to_string();
+    for part in [
+        "--rule things.x.io=disjoint\n",
+        "would have returned 4",
+        "leaves merge",
+        "6 cannot be shown to be safe",
+    ] {
+        assert!(text.contains(part), "{text}");
+    }
+}
+
+#[test]
+fn a_stale_cache_asks_for_the_cache_wait_and_for_no_stronger_strategy() {
+    let stale = [(THINGS, "status", "observe", "own_write", "disjoint", 50)];
+    let report = Report::of_proxy(&page(json!({"strategy": "observe"}), &stale));
+    let recommendation = report.recommendation.unwrap();
+    assert_eq!(
+        (
+            &*recommendation.flags,
+            recommendation.rescues,
+            recommendation.prevents
+        ),
+        ("--rule things.x.io=strict", 0, 50)
+    );
+    assert_eq!(advice(json!({"strategy": "safe"}), &stale), "");
+
+    let unwaited = [(
+        THINGS,
+        "status",
+        "state_changed",
+        "own_write",
+        "disjoint",
+        50,
+    )];
+    assert_eq!(advice(json!({"cache_wait": false}), &unwaited), "");
+    assert_eq!(advice(json!({}), &unwaited), "--rule things.x.io=disjoint");
+}
+
+#[test]
+fn what_a_changed_annotation_already_covers_asks_for_nothing() {
+    assert_eq!(
+        advice(
+            json!({}),
+            &[(THINGS, "status", "observe", "spec", "safe", 50)]
+        ),
+        ""
+    );
+}
+
+#[test]
+fn counters_locks_and_missing_rights_get_no_stronger_strategy() {
+    for conflict in [
+        (
+            "jobs.batch",
+            "status",
+            "generation_changed",
+            "spec",
+            "safe",
+            50,
+        ),
+        (
+            "configmaps",
+            "updates",
+            "not_enabled",
+            "spec",
+            "disjoint",
+            50,
+        ),
+        (THINGS, "status", "forbidden", "status", "disjoint", 50),
+        (
+            "other.other",
+            "status",
+            "state_changed",
+            "status",
+            "disjoint",
+            50,
+        ),
+    ] {
+        assert_eq!(advice(json!({}), &[conflict]), "", "{conflict:?}");
+    }
+}
+
+#[test]
+fn a_scope_is_recommended_only_for_a_real_gain() {
+    let with = |updates, patches| {
+        let conflicts = [
+            (THINGS, "status", "none", "spec", "safe", 1000),
+            (THINGS, "updates", "not_enabled", "spec", "safe", updates),
+            (
+                THINGS,
+                "patches",
+                "not_enabled",
+                "spec",
+                "disjoint",
+                patches,
+            ),
+        ];
+        advice(json!({}), &conflicts)
+    };
+    assert_eq!(with(20, 20), "");
+    assert_eq!(with(100, 20), "--rescue status,updates");
+    assert_eq!(
+        with(20, 100),
+        "--rescue status,patches --rule things.x.io=disjoint"
+    );
+}
+
+#[test]
+fn a_misspelt_rule_is_named_and_replaced() {
+    let conflicts = [(THINGS, "status", "state_changed", "status", "disjoint", 5)];
+    let text =
+        Report::of_proxy(&page(json!({"rules": ["thing.x.io=disjoint"]}), &conflicts)).to_string();
+    assert!(
+        text.contains(
+            "The rule thing.x.io=disjoint has matched no write. Did you mean things.x.io?"
+        ),
+        "{text}"
+    );
+    assert!(text.contains("--rule things.x.io=disjoint\n"), "{text}");
+}
+
+#[test]
+fn no_name_can_steer_the_terminal_or_the_shell() {
+    let mut page = page(
+        json!({}),
+        &[(
+            THINGS,
+            "status",
+            "state_changed",
+            "status",
+            "disjoint",
+            u64::MAX,
+        ); 2],
+    );
+    page.resources[0]
+        .status
+        .writers
+        .insert("a\x1b[2J\nb".into(), 10);
+    let workload = Workload::new("deployment", "x'; reboot $(id)");
+    let destination = Destination {
+        kubectl_flags: &["--context".into(), "my cluster".into()],
+        namespace: "n",
+        workload: &workload,
+        pods: Vec::new(),
+    };
+    let report = Report::new(&page, Some(&destination));
+    assert!(report.to_string().contains("a\u{fffd}[2J\u{fffd}b (10)"));
+    let words = shlex::split(&report.recommendation.unwrap().command.unwrap()).unwrap();
+    assert_eq!(
+        words[..7],
+        [
+            "kubectl",
+            "--context",
+            "my cluster",
+            "-n",
+            "n",
+            "patch",
+            &workload.to_string()
+        ]
+    );
 }

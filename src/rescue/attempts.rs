@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     body::{Payload, SMALL},
-    decision::Form,
+    decision::{Explanation, Form},
     memory::MIB,
     merge::{Cause, Strategy},
     upstream::Failure,
@@ -41,7 +41,8 @@ const DEADLINE_PER_MIB: Duration = Duration::from_secs(4);
 
 /// Rescues and explanations under way at once, in the whole process. It bounds both memory and the
 /// load on the server.
-static UNDER_WAY: Semaphore = Semaphore::const_new(64);
+static UNDER_WAY: Semaphore = Semaphore::const_new(MAX_UNDER_WAY as usize);
+const MAX_UNDER_WAY: u32 = 64;
 
 /// Rescues the conflicts of one upstream.
 pub struct Rescuer {
@@ -159,9 +160,9 @@ impl Rescuer {
                 judge(&reads, &conflict, &gathered, own_writes).await
             });
             if let Ok(judgement) = judged.await {
-                record.explained(judgement.explanation);
+                rescuer.note(&conflict, judgement.explanation, &mut record);
             }
-            drop(permit);
+            drop((record, permit));
         });
     }
 
@@ -196,7 +197,7 @@ impl Rescuer {
             let judgement =
                 within(deadline, judge(&reads, conflict, &gathered, own_writes)).await?;
             learned.missed_own_write = judgement.explanation.cause == Cause::OwnWrite;
-            record.explained(judgement.explanation);
+            self.note(conflict, judgement.explanation, record);
             let plan = judgement.plan?;
             if !answer::is_possible(conflict, &gathered, &plan) {
                 return Err(Reason::Encoding.into());
@@ -259,12 +260,26 @@ impl Rescuer {
         }
     }
 
+    /// Tells the record of an explanation, and which of its writers are the controller's own loops.
+    fn note(&self, conflict: &Conflict, explanation: Explanation, record: &mut Record) {
+        let base = conflict.lock.meta.version().unwrap_or(u64::MAX);
+        let (loops, object) = (&self.sender.loops, &conflict.write.target);
+        let mut own_writers = explanation.changes.writers.clone();
+        own_writers.retain(|writer| loops.wrote_after(object, writer, base));
+        record.explained(explanation, own_writers);
+    }
+
     fn reads<'a>(&'a self, conflict: &'a Conflict) -> Reads<'a> {
         Reads {
             upstream: &self.sender.upstream,
             write: &conflict.write,
         }
     }
+}
+
+/// Returns once no conflict is being explained, or an explanation's usual time is up.
+pub async fn await_explanations() {
+    let _ = timeout(DEADLINE, UNDER_WAY.acquire_many(MAX_UNDER_WAY)).await;
 }
 
 fn deadline(conflict: &Conflict) -> Instant {

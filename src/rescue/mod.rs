@@ -12,7 +12,7 @@ mod reason;
 mod record;
 mod versions;
 
-pub use attempts::{Learned, Outcome, Rescuer, Unconfirmed};
+pub use attempts::{Learned, Outcome, Rescuer, Unconfirmed, await_explanations};
 pub use conflict::{Conflict, Lock};
 pub use own_writes::Start;
 pub use reason::{Declined, Reason};

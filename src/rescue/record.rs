@@ -27,7 +27,10 @@ pub struct Record {
     started: Instant,
     /// None once it is rescued.
     declined: Option<Declined>,
+    /// The controller gets no 409, although the conflict is declined.
+    is_interrupted: bool,
     explanation: Explanation,
+    own_writers: Vec<String>,
     retries: u32,
 }
 
@@ -41,22 +44,29 @@ impl Record {
             scope,
             started: Instant::now(),
             declined: Some(declined),
+            is_interrupted: false,
             explanation: Explanation::default(),
+            own_writers: Vec::new(),
             retries: 0,
         }
     }
 
-    pub(super) fn explained(&mut self, explanation: Explanation) {
-        self.explanation = explanation;
+    pub(super) fn explained(&mut self, explanation: Explanation, own_writers: Vec<String>) {
+        (self.explanation, self.own_writers) = (explanation, own_writers);
     }
 
     pub(super) fn retried(&mut self) {
         self.retries += 1;
     }
 
-    /// None stands for rescued.
-    pub fn end(mut self, declined: Option<Declined>) {
-        self.declined = declined;
+    /// If the record is now dropped without an end, the caller has left.
+    pub fn begin_rescue(&mut self) {
+        self.is_interrupted = true;
+    }
+
+    /// `declined` is None for a rescue. `is_interrupted` says that the retry's result is not known.
+    pub fn end(mut self, declined: Option<Declined>, is_interrupted: bool) {
+        (self.declined, self.is_interrupted) = (declined, is_interrupted);
     }
 
     fn log(&self, verdict: &Verdict) {
@@ -130,6 +140,7 @@ impl Drop for Record {
             reason: reason.map_or("none", <&str>::from).into(),
             cause: self.explanation.cause,
             needs: self.explanation.needs.filter(|_| !is_beyond_strategy),
+            interrupted: self.is_interrupted,
         };
         if !matches!(reason, Some(Observe | NotEnabled)) {
             metrics::histogram!("restatus_rescue_duration_seconds").record(self.started.elapsed());
@@ -154,6 +165,7 @@ impl Drop for Record {
             scope: self.scope,
             verdict,
             writers,
+            own_writers: std::mem::take(&mut self.own_writers),
             our_paths: ours,
             their_paths: theirs,
         };

@@ -1,7 +1,7 @@
 //! The record of conflicts behind `/conflicts`, the report and the periodic summary.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
@@ -12,7 +12,10 @@ use parking_lot::Mutex;
 
 use super::{
     labels::ResourceLabels,
-    page::{Count, Entry, Outcome, Page, Totals, Verdict},
+    page::{Entry, Page, Totals, Verdict},
+    patterns::Patterns,
+    traffic::Meter,
+    unmatched::unmatched,
 };
 use crate::policy::{InForce, Scope};
 
@@ -24,12 +27,16 @@ const SUMMARY_PERIOD: Duration = Duration::from_secs(180);
 pub struct Journal {
     since: Timestamp,
     policy: InForce,
+    pub traffic: Meter,
     entries: Mutex<Entries>,
+    /// What the log has said of the rules in force, so that it says nothing twice.
+    said_of_rules: Mutex<BTreeSet<String>>,
 }
 
 #[derive(Default)]
 struct Entries {
     totals: BTreeMap<ResourceLabels, Totals>,
+    patterns: Patterns,
     recent: VecDeque<Entry>,
     unsummarised: Summary,
 }
@@ -47,7 +54,9 @@ impl Journal {
         let journal = Arc::new(Self {
             since: Timestamp::now(),
             policy,
+            traffic: Meter::default(),
             entries: Mutex::default(),
+            said_of_rules: Mutex::default(),
         });
         let periodic = journal.clone();
         tokio::spawn(async move {
@@ -63,41 +72,21 @@ impl Journal {
     pub fn add(&self, labels: ResourceLabels, conflict: Entry) {
         count(labels, conflict.scope, &conflict.verdict);
         let mut entries = self.entries.lock();
-        let totals = entries.totals(labels);
-        let totals = match conflict.scope {
-            Scope::Status => &mut totals.status,
-            Scope::Updates => &mut totals.updates,
-            Scope::Patches => &mut totals.patches,
-        };
-        match totals
-            .counts
-            .iter_mut()
-            .find(|count| count.verdict == conflict.verdict)
-        {
-            Some(count) => count.count += 1,
-            None => totals.counts.push(Count {
-                verdict: conflict.verdict.clone(),
-                count: 1,
-            }),
-        }
+        let tally = entries.totals(labels).tally_mut(conflict.scope);
+        tally.count(&conflict.verdict, 1);
         for writer in &conflict.writers {
-            let has_room =
-                totals.writers.len() < MAX_WRITERS || totals.writers.contains_key(writer);
-            *totals
-                .writers
-                .entry(if has_room {
-                    writer.clone()
-                } else {
-                    "(others)".into()
-                })
-                .or_default() += 1;
+            let has_room = tally.writers.len() < MAX_WRITERS || tally.writers.contains_key(writer);
+            let name = if has_room { writer } else { "(others)" };
+            *tally.writers.entry(name.into()).or_default() += 1;
+            if conflict.own_writers.contains(writer) {
+                *tally.own_writers.entry(name.into()).or_default() += 1;
+            }
         }
-        match (conflict.verdict.outcome, conflict.scope) {
-            (Outcome::Rescued, _) => entries.unsummarised.rescued += 1,
-            (Outcome::Returned, Scope::Status) => entries.unsummarised.returned += 1,
-            // It is among the other conflicts.
-            (Outcome::Returned, _) => {}
-        }
+        entries.unsummarised.rescued += u64::from(conflict.verdict.is_rescued());
+        // A returned update or patch is among the other conflicts.
+        entries.unsummarised.returned +=
+            u64::from(conflict.verdict.is_returned() && conflict.scope == Scope::Status);
+        entries.patterns.add(&conflict);
         if entries.recent.len() == MAX_RECENT {
             entries.recent.pop_front();
         }
@@ -117,20 +106,39 @@ impl Journal {
         entries.unsummarised.other += 1;
     }
 
+    /// Enters a 409 of any request, as it goes to the controller.
+    pub fn add_returned(&self, labels: ResourceLabels) {
+        self.entries.lock().totals(labels).total_returned += 1;
+    }
+
+    /// Enters an update or a patch.
+    pub fn add_write(&self, labels: ResourceLabels, is_status: bool) {
+        if is_status {
+            labels.count("restatus_status_writes_total");
+        }
+        if self.traffic.write(labels, is_status) {
+            self.warn_of_rules(false);
+        }
+    }
+
     /// A copy of everything so far.
     pub fn page(&self) -> Page {
         let entries = self.entries.lock();
         let resources = entries.totals.values().cloned().collect();
         Page {
+            version: env!("CARGO_PKG_VERSION").into(),
             since: self.since,
             policy: (*self.policy.get()).clone(),
+            traffic: self.traffic.read(),
             resources,
+            patterns: entries.patterns.all(),
             conflicts: entries.recent.clone(),
         }
     }
 
-    /// Logs one line, if there were conflicts since the last.
+    /// Logs one line if there were conflicts since the last, and names the rules that match nothing.
     pub fn summarise(&self) {
+        self.warn_of_rules(true);
         let summary = std::mem::take(&mut self.entries.lock().unsummarised);
         if summary != Summary::default() {
             let Summary {
@@ -139,6 +147,27 @@ impl Journal {
                 other,
             } = summary;
             tracing::info!(rescued, returned, other, "conflicts since the last summary");
+        }
+    }
+
+    /// A rule that nearly matches is named at once. Any other may only be waiting for its first write.
+    fn warn_of_rules(&self, has_waited: bool) {
+        let (policy, traffic) = (self.policy.get(), self.traffic.read());
+        // A standby writes nothing, which says nothing about its rules.
+        if traffic.written.is_empty() {
+            return;
+        }
+        let mut said = self.said_of_rules.lock();
+        let said_before = std::mem::take(&mut *said);
+        for unmatched in unmatched(&policy.rules, &traffic) {
+            let sentence = unmatched.to_string();
+            let is_due = has_waited || unmatched.meant.is_some();
+            let is_said = said_before.contains(&sentence);
+            if is_due && !is_said {
+                let (rule, meant) = (unmatched.rule.to_string(), unmatched.meant);
+                tracing::warn!(rule, meant, "a rule has matched no write");
+            }
+            said.extend((is_due || is_said).then_some(sentence));
         }
     }
 }

@@ -34,6 +34,11 @@ impl ResourceLabels {
         KNOWN.lock().labels(group, resource, exists)
     }
 
+    /// Whether these are the labels that stand for any resource which has none of its own.
+    pub fn is_other(group: &str, resource: &str) -> bool {
+        (group, resource) == (Self::OTHER.group, Self::OTHER.resource)
+    }
+
     pub fn count(self, counter: &'static str) {
         metrics::counter!(counter, "group" => self.group, "resource" => self.resource).increment(1);
     }

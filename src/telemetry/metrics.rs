@@ -6,14 +6,22 @@ use anyhow::Context;
 use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 
+use crate::policy::{InForce, Policy};
+
 const SECONDS: &[f64] = &[
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5,
 ];
 const ATTEMPTS: &[f64] = &[1.0, 2.0, 3.0, 4.0, 5.0];
+/// Some Prometheus servers refuse a whole scrape for one longer label.
+const MAX_LABEL: usize = 1024;
 const UPKEEP: Duration = Duration::from_secs(5);
 
+/// The page `/metrics`.
 #[derive(Clone)]
-pub struct Metrics(PrometheusHandle);
+pub struct Metrics {
+    recorder: PrometheusHandle,
+    policy: Option<InForce>,
+}
 
 impl Metrics {
     /// Installs the recorder. `command` names the subcommand in `restatus_build_info`.
@@ -38,11 +46,21 @@ impl Metrics {
                 upkeep.run_upkeep();
             }
         });
-        Ok(Self(handle))
+        Ok(Self {
+            recorder: handle,
+            policy: None,
+        })
+    }
+
+    /// Also exports a proxy's settings.
+    pub fn with_policy(self, policy: InForce) -> Self {
+        let policy = Some(policy);
+        Self { policy, ..self }
     }
 
     pub fn render(&self) -> String {
-        self.0.render() + &process_metrics()
+        let settings = self.policy.as_ref().map(|it| settings_info(&it.get()));
+        self.recorder.render() + &settings.unwrap_or_default() + &process_metrics()
     }
 }
 
@@ -90,6 +108,23 @@ pub fn describe_proxy_metrics() {
     );
     describe_gauge!("restatus_open_watches", "Watches being relayed.");
     gauge!("restatus_open_watches").set(0);
+}
+
+/// Written out here because the recorder would keep the series of earlier settings for ever.
+/// No value needs escaping, since a rule is made of DNS labels.
+fn settings_info(policy: &Policy) -> String {
+    const NAME: &str = "restatus_settings_info";
+    let Policy {
+        strategy,
+        rescue,
+        cache_wait,
+        ..
+    } = policy;
+    let rules = policy.rules_text();
+    format!(
+        "# HELP {NAME} Always 1; the labels are the settings in force.\n# TYPE {NAME} gauge\n\
+         {NAME}{{strategy=\"{strategy}\",rules=\"{rules:.MAX_LABEL$}\",rescue=\"{rescue}\",cache_wait=\"{cache_wait}\"}} 1\n"
+    )
 }
 
 /// Written out here because the recorder's counters are whole numbers, and CPU seconds are not.

@@ -20,6 +20,7 @@ pub use certificate::{Served, pem_expiries};
 pub use issuer::Issuer;
 pub use lookups::Lookups;
 pub use review::PROBE_ANNOTATION;
+pub use rollout::settings as deployed_settings;
 pub use source::Source;
 
 use crate::{

@@ -1,6 +1,7 @@
 //! A write on its way to the API server, and the record of what each caller has written.
 
 mod ledger;
+mod loops;
 mod reply;
 mod request;
 mod sender;

@@ -6,6 +6,7 @@ use http::StatusCode;
 
 use super::{
     ledger::{History, Ledger, Ticket},
+    loops::Loops,
     reply::Reply,
     request::Write,
 };
@@ -26,6 +27,7 @@ pub enum Hold {
 /// The one way upstream for a write and for its retries.
 pub struct Sender {
     pub upstream: Arc<Upstream>,
+    pub loops: Loops,
     ledger: Ledger,
 }
 
@@ -33,6 +35,7 @@ impl Sender {
     pub fn new(upstream: Arc<Upstream>) -> Self {
         Self {
             upstream,
+            loops: Loops::default(),
             ledger: Ledger::default(),
         }
     }
@@ -69,7 +72,11 @@ impl Sender {
         };
         match (ticket, reply.shows.as_ref().and_then(|meta| meta.version())) {
             (Some(ticket), _) if code.is_client_error() => ticket.not_applied(),
-            (Some(ticket), Some(version)) => ticket.applied(version, &write.field_manager()),
+            (Some(ticket), Some(version)) => {
+                let manager = write.field_manager();
+                ticket.applied(version, &manager);
+                self.loops.wrote(&write.target, &manager, version);
+            }
             // A ticket that is only dropped counts as a write that may have landed.
             _ => {}
         }

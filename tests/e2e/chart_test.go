@@ -37,12 +37,16 @@ func TestTheChart(t *testing.T) {
 	awaitInjection(cluster.NewNamespace(t), optedIn())
 
 	t.Run("one label ends an operator's conflicts", labelledOperator)
+	t.Run("a team follows the advice for two replicas that elect a leader", followTheAdvice)
 	t.Run("a controller that uses InClusterConfig is rescued", inClusterOperator)
 	t.Run("a controller that writes through a mounted kubeconfig is rescued", multiClusterOperator)
 	t.Run("a Job completes", job)
 	t.Run("a pod that starts right after an upgrade gets the new settings", func(t *testing.T) {
 		ns := cluster.NewNamespace(t)
 		awaitInjection(ns, optedIn())
+		ns.Create("earlier", toolboxPod(optedIn()))
+		ns.AwaitInjected()
+		expectStatus(ns, `pod/earlier 1/1 \S+ safe status 0 0 0 no `)
 		helm(t, "upgrade", "restatus", "helm", "--reuse-values", "--set", "sidecar.defaults.strategy=observe")
 		for range 20 {
 			pod := toolboxPod(optedIn())
@@ -52,7 +56,11 @@ func TestTheChart(t *testing.T) {
 				t.Fatalf("%v: %v", pod.Annotations, pod.Spec.InitContainers)
 			}
 		}
+		expectStatus(ns, `pod/earlier 1/1 \S+ safe status 0 0 0 yes \(strategy\)`)
 	})
+	survivor := cluster.NewNamespace(t)
+	survivor.Create("survivor", toolboxPod(optedIn()))
+	survivor.AwaitInjected()
 	t.Run("pods start while the webhook is down", func(t *testing.T) { webhookDown(system.For(t)) })
 
 	t.Run("uninstalling leaves nothing behind", func(t *testing.T) {
@@ -67,6 +75,7 @@ func TestTheChart(t *testing.T) {
 			}
 			return nil
 		})
+		expectCheck(survivor.For(t), 1, "✗ Webhook: not installed, but pods that it injected still run: 1")
 	})
 }
 
@@ -84,7 +93,7 @@ func labelledOperator(t *testing.T) {
 	t.Run("report tells what was rescued", func(t *testing.T) { expectReport(ns.For(t), pod) })
 	t.Run("check finds nothing wrong", func(t *testing.T) {
 		expectCheck(ns.For(t), 0, "✓ Kubernetes version", "✓ Webhook:", "✓ Webhook certificate",
-			"✓ Labelled pods", "✓ Status writes", "✓ Rights", "✓ Loopback address")
+			"✓ Labelled pods", "✓ Labels and annotations", "✓ Status writes", "✓ Rights", "✓ Loopback address")
 	})
 	t.Run("check names each fault", func(t *testing.T) { checkFindsFaults(ns.For(t)) })
 }

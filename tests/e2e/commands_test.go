@@ -26,11 +26,7 @@ func expectReport(ns cluster.Namespace, pod *corev1.Pod) {
 	churner := filepath.Base(os.Args[0])
 
 	text := cluster.Run(t, "restatus", "report", pod.Name, "--namespace", ns.Name)
-	for _, want := range []string{"policies.demo.restatus.dev", fmt.Sprint(rescued, " rescued"), churner} {
-		if !strings.Contains(text, want) {
-			t.Errorf("want %q in:\n%s", want, text)
-		}
-	}
+	expectText(t, text, "policies.demo.restatus.dev", fmt.Sprint(rescued, " rescued"), churner)
 
 	var report struct {
 		Resources []struct {

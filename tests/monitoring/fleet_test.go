@@ -24,13 +24,16 @@ import (
 	"restatus.dev/tests/workload"
 )
 
-// fleet is a webhook, a working proxy and one that is cut off from its API server. No kubelet runs,
-// so each has a Pod whose address is loopback and whose admin port is the process's.
+// fleet is a webhook and three proxies: one works, one is cut off from its API server, and one is dead.
+// No kubelet runs, so each has a Pod whose address is loopback and whose admin port is the process's.
 type fleet struct {
 	cluster  *rig.Cluster
 	admin    client.WithWatch
 	operator client.WithWatch
 	cutOff   *rig.Proxy
+	webhook  *rig.Process
+	// hasBacklog makes the operator write too fast to wait for its cache.
+	hasBacklog bool
 }
 
 func startFleet(t *testing.T, chart map[string]manifest) *fleet {
@@ -56,6 +59,7 @@ func startFleet(t *testing.T, chart map[string]manifest) *fleet {
 	unreachable := cluster.Admin()
 	unreachable.Host = "https://" + nowhere
 	f.cutOff = f.startProxy(t, "cut-off", unreachable)
+	f.startProxy(t, "dead", cluster.Admin()).Kill()
 	return f
 }
 
@@ -74,11 +78,12 @@ func (f *fleet) startWebhook(t *testing.T, deployment manifest) {
 	process, err := rig.Start(cmd)
 	must(t, err)
 	t.Cleanup(process.Kill)
+	f.webhook = process
 
 	var spec appsv1.DeploymentSpec
 	must(t, yaml.Unmarshal(deployment.Spec, &spec))
 	pod := &corev1.Pod{ObjectMeta: named("webhook"), Spec: spec.Template.Spec}
-	pod.Spec.ServiceAccountName = ""
+	pod.Labels, pod.Spec.ServiceAccountName = spec.Template.Labels, ""
 	for i, port := range pod.Spec.Containers[0].Ports {
 		if port.ContainerPort == 17080 {
 			pod.Spec.Containers[0].Ports[i].ContainerPort = int32(netip.MustParseAddrPort(admin).Port())
@@ -89,7 +94,8 @@ func (f *fleet) startWebhook(t *testing.T, deployment manifest) {
 	must(t, f.admin.Create(t.Context(), &admissionv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "restatus"},
 		Webhooks: []admissionv1.MutatingWebhook{{
-			Name:                    "inject.restatus.dev",
+			Name:                    "pod.inject.restatus.dev",
+			FailurePolicy:           new(admissionv1.Ignore),
 			ClientConfig:            admissionv1.WebhookClientConfig{URL: new("https://" + listen + "/inject"), CABundle: chain},
 			AdmissionReviewVersions: []string{"v1"},
 			SideEffects:             new(admissionv1.SideEffectClassNone),
@@ -109,9 +115,12 @@ func (f *fleet) startWebhook(t *testing.T, deployment manifest) {
 }
 
 func (f *fleet) startProxy(t *testing.T, name string, upstream *rest.Config, owners ...metav1.OwnerReference) *rig.Proxy {
-	proxy, err := rig.StartProxy(t.Context(), rig.ProxyOptions{Upstream: upstream})
+	// A restart must keep the admin port.
+	address, err := rig.FreeAddr()
 	must(t, err)
-	t.Cleanup(proxy.Kill)
+	proxy, err := rig.StartProxy(t.Context(), rig.ProxyOptions{Upstream: upstream, Args: []string{"--admin-listen", address}})
+	must(t, err)
+	t.Cleanup(func() { proxy.Kill() })
 	admin, err := url.Parse(proxy.AdminURL)
 	must(t, err)
 	pod := operatorPod(name)

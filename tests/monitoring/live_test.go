@@ -37,27 +37,39 @@ func TestPrometheusScrapesALiveRestatus(t *testing.T) {
 	}
 
 	found := t.Run("the PodMonitor finds the init containers and the webhook, and no other port", func(t *testing.T) {
-		await(t, "up", labelsAre([]model.LabelName{"pod", "container", "owner"},
-			"cut-off restatus cut-off", "operator-1 restatus operator", "webhook webhook webhook"))
+		await(t, `up{job="restatus"}`, labelsAre([]model.LabelName{"pod", "container", "owner", "restatus_role"},
+			"cut-off restatus cut-off sidecar", "dead restatus dead sidecar", "operator-1 restatus operator sidecar", "webhook webhook webhook webhook"))
 	})
 	if !found {
 		return
 	}
 
-	t.Run("every alert is set off by its fault, and by no other pod", func(t *testing.T) {
+	t.Run("each fault sets off its alert, and no other pod does", func(t *testing.T) {
+		// A start time is in whole seconds, so the restart has to come later than that.
+		await(t, `time() - process_start_time_seconds{pod="cut-off"} > 2`, labelsAre([]model.LabelName{"pod"}, "cut-off"))
+		must(t, fleet.cutOff.Restart(t.Context()))
 		await(t, "ALERTS", labelsAre([]model.LabelName{"alertname", "pod", "owner", "reason"},
 			"RestatusBypassed cut-off",
 			"RestatusInjectionSkipped host_network",
 			"RestatusManyReturnedConflicts operator-1",
+			"RestatusSidecarDown dead",
+			"RestatusSidecarRestarting cut-off",
 			"RestatusUpstreamErrors cut-off",
 			"RestatusWebhookCertificateExpiring"))
 	})
 
 	t.Run("every dashboard query returns data, with the labels of its legend", func(t *testing.T) {
+		fleet.hasBacklog = true
 		variables := strings.NewReplacer("$namespace", "default", "$pod", ".*", "$__rate_interval", "1m", "$__range", "1h")
 		for _, query := range dashboardQueries(t, chart["ConfigMap"]) {
 			await(t, variables.Replace(query.Expr), query.shows)
 		}
+	})
+
+	t.Run("a dead webhook sets off its alert, and the pods that it misses set off another", func(t *testing.T) {
+		fleet.webhook.Kill()
+		await(t, `ALERTS{alertname=~"RestatusWebhookDown|RestatusInjectionMissed"}`,
+			labelsAre([]model.LabelName{"alertname"}, "RestatusInjectionMissed", "RestatusWebhookDown"))
 	})
 }
 

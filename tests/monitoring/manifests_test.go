@@ -55,6 +55,20 @@ func TestEachValueAddsItsOwnObjectWithTheUsersLabels(t *testing.T) {
 	}
 }
 
+func TestEachAlertHasAnEntryInTheRunbook(t *testing.T) {
+	var rules struct {
+		Groups []struct{ Rules []struct{ Alert string } }
+	}
+	must(t, json.Unmarshal(render(t, everything...)["PrometheusRule"].Spec, &rules))
+	runbook, err := os.ReadFile(filepath.Join(rig.Root(), "docs/monitoring.md"))
+	must(t, err)
+	for _, rule := range rules.Groups[0].Rules {
+		if !strings.Contains(string(runbook), "\n| `"+rule.Alert+"`") {
+			t.Errorf("docs/monitoring.md has no row for %s", rule.Alert)
+		}
+	}
+}
+
 // render returns the chart's objects by kind.
 func render(t *testing.T, values ...string) map[string]manifest {
 	t.Helper()

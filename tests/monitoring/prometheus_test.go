@@ -1,12 +1,14 @@
 package monitoring
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/prometheus/common/model"
@@ -28,7 +30,7 @@ func startPrometheus(t *testing.T, cluster *rig.Cluster, chart map[string]manife
 	config, err := json.Marshal(object{
 		"global":         object{"scrape_interval": "1s", "evaluation_interval": "1s"},
 		"rule_files":     []string{"rules.json"},
-		"scrape_configs": []object{scrapeConfig(t, chart["PodMonitor"], cluster.Kubeconfig)},
+		"scrape_configs": []object{scrapeConfig(t, chart["PodMonitor"], cluster.Kubeconfig), apiServerJob(t, cluster)},
 	})
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), config, 0o644))
@@ -53,8 +55,8 @@ func scrapeConfig(t *testing.T, monitor manifest, kubeconfig string) object {
 		PodMetricsEndpoints []struct {
 			Port        string
 			Relabelings []struct {
-				Action, Regex, TargetLabel string
-				SourceLabels               []string
+				Action, Regex, Replacement, TargetLabel string
+				SourceLabels                            []string
 			}
 		}
 	}
@@ -72,12 +74,33 @@ func scrapeConfig(t *testing.T, monitor manifest, kubeconfig string) object {
 		{"source_labels": meta("pod_name"), "target_label": "pod"},
 	}
 	for _, step := range endpoint.Relabelings {
-		steps = append(steps, object{"action": step.Action, "source_labels": step.SourceLabels, "regex": step.Regex, "target_label": step.TargetLabel})
+		steps = append(steps, object{"action": step.Action, "source_labels": step.SourceLabels, "target_label": step.TargetLabel,
+			"regex": cmp.Or(step.Regex, "(.*)"), "replacement": cmp.Or(step.Replacement, "$1")})
 	}
 	return object{
 		"job_name":              monitor.Metadata.Name,
 		"kubernetes_sd_configs": []object{{"role": "pod", "kubeconfig_file": kubeconfig}},
 		"relabel_configs":       steps,
+	}
+}
+
+// apiServerJob is what a cluster's own monitoring does, cut down to the series that an alert reads.
+func apiServerJob(t *testing.T, cluster *rig.Cluster) object {
+	user, err := cluster.CertUser("prometheus", "system:monitoring")
+	must(t, err)
+	files := object{}
+	for field, content := range map[string][]byte{"ca_file": user.CAData, "cert_file": user.CertData, "key_file": user.KeyData} {
+		file := filepath.Join(t.TempDir(), field)
+		must(t, os.WriteFile(file, content, 0o600))
+		files[field] = file
+	}
+	return object{
+		"job_name":               "apiserver",
+		"scheme":                 "https",
+		"scrape_interval":        "2s",
+		"static_configs":         []object{{"targets": []string{strings.TrimPrefix(user.Host, "https://")}}},
+		"tls_config":             files,
+		"metric_relabel_configs": []object{{"action": "keep", "source_labels": []string{"__name__"}, "regex": "apiserver_admission_webhook_.*"}},
 	}
 }
 

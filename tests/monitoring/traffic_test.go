@@ -33,14 +33,32 @@ func (f *fleet) watchWidgets(t *testing.T) {
 
 // work raises once each counter that an alert or a panel reads.
 func (f *fleet) work(ctx context.Context) error {
-	return errors.Join(f.conflict(ctx), f.skipInjection(ctx), f.failUpstream(ctx))
+	return errors.Join(f.conflict(ctx), f.skipInjection(ctx), f.failUpstream(ctx), f.workThroughBacklog(ctx))
+}
+
+func (f *fleet) workThroughBacklog(ctx context.Context) error {
+	if !f.hasBacklog {
+		return nil
+	}
+	widget := newWidget()
+	err := f.operator.Create(ctx, widget)
+	for i := 0; i < 10 && err == nil; i++ {
+		widget.Object["status"] = object{"phase": fmt.Sprint(i)}
+		err = f.operator.Status().Update(ctx, widget)
+	}
+	return err
+}
+
+func newWidget() *unstructured.Unstructured {
+	widget := &unstructured.Unstructured{Object: object{"spec": object{"size": "small"}}}
+	widget.SetGroupVersionKind(widgetKind)
+	widget.SetNamespace("default")
+	widget.SetGenerateName("widget-")
+	return widget
 }
 
 func (f *fleet) conflict(ctx context.Context) error {
-	read := &unstructured.Unstructured{Object: object{"spec": object{"size": "small"}}}
-	read.SetGroupVersionKind(widgetKind)
-	read.SetNamespace("default")
-	read.SetGenerateName("widget-")
+	read := newWidget()
 	if err := f.admin.Create(ctx, read); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ import (
 )
 
 func checkAs(t *testing.T, config *rest.Config, args ...string) result {
-	return restatus(t, "", append([]string{"check", "--kubeconfig", must(rig.KubeconfigFile(config))}, args...)...)
+	return commandAs(t, config, "check", args...)
 }
 
 // wantCheck waits until `restatus check` prints each part and ends with the code.
@@ -46,23 +46,11 @@ func wantCheck(t *testing.T, ns string, code int, parts ...string) string {
 	return got.stdout
 }
 
-func grant(t *testing.T, ns, resource string, verbs ...string) {
-	rule := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{resource}, Verbs: verbs}
-	must(0, cluster().Grant(t.Context(), "system:serviceaccount:"+ns+":default", rule))
-}
-
-// writeStatus makes a pod's controller write a status through its sidecar.
-func writeStatus(t *testing.T, pod *corev1.Pod, sidecar *rig.Proxy) {
-	grant(t, pod.Namespace, "pods/status", "update")
-	must(must(kubernetes.NewForConfig(sidecar.Config())).CoreV1().Pods(pod.Namespace).UpdateStatus(t.Context(), pod, metav1.UpdateOptions{}))
-}
-
 // healthy is a namespace in which everything checks out.
 func healthy(t *testing.T, n *node) string {
 	ns := namespace(t)
-	const owned = "metadata: {ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: r, uid: u, controller: true}]}"
-	n.run(t, ns, newPod(owned)) // a replica that is not the leader, and so writes nothing
-	leader, sidecar := n.run(t, ns, newPod(owned))
+	n.run(t, ns, replicaOf("operator")) // a replica that is not the leader, and so writes nothing
+	leader, sidecar := n.run(t, ns, replicaOf("operator"))
 	grant(t, ns, "pods", "get", "list")
 	writeStatus(t, leader, sidecar)
 	return ns
@@ -84,7 +72,7 @@ func TestCheck(t *testing.T) {
 	good := healthy(t, n)
 
 	t.Run("ticks everything when all is well", func(t *testing.T) {
-		if output := wantCheck(t, good, 0); strings.Count(output, "✓") != 7 {
+		if output := wantCheck(t, good, 0); strings.Count(output, "✓") != 8 {
 			t.Error(output)
 		}
 	})
@@ -97,17 +85,64 @@ func TestCheck(t *testing.T) {
 		create(t, r.namespace, newPod("metadata: {name: misspelt, labels: {restatus.dev/inject: enabled}}"))
 		must(cluster().TokenUser(t.Context(), "default", "default"))
 		wantCheck(t, r.namespace, 1, "✓ Webhook:", "/excluded: the webhook leaves this namespace out", `/misspelt: its label restatus.dev/inject is "enabled"`)
-		wantCheck(t, namespace(t), 1, "✗ Labelled pods: no pod is labelled")
+		wantCheck(t, namespace(t), 1, "✗ Labelled pods: no pod is labelled", "- Status writes: there is no sidecar")
 	})
 
 	t.Run("crosses pods that carry no status writes, and names their kubeconfigs", func(t *testing.T) {
 		ns := namespace(t)
 		create(t, ns, newPod("metadata: {name: pending}"))
-		n.run(t, ns, newPod("metadata: {name: idle}"))
-		n.run(t, ns, newPod(`{metadata: {name: remote}, spec: {volumes: [{name: a, secret: {secretName: a}}, {name: b, secret: {secretName: edge-kubeconfig}}],
+		n.run(t, ns, newPod("metadata: {name: silent}"))
+		_, leader := n.run(t, ns, newPod(`{metadata: {name: remote}, spec: {volumes: [{name: a, secret: {secretName: a}}, {name: b, secret: {secretName: edge-kubeconfig}}],
 			containers: [{args: [--target-kubeconfig=/a/value], volumeMounts: [{name: a, mountPath: /a}, {name: b, mountPath: /b}]}]}}`))
+		lead(t, ns, leader)
 		wantCheck(t, ns, 1, "✗ Status writes: pods that carry none: 3", "/pending: the sidecar is not running",
-			"/idle: no status write since it started. It is idle", "a kubeconfig at /a/value or /b, name")
+			"/silent: it has read no object through the sidecar", "a kubeconfig at /a/value or /b, name")
+	})
+
+	t.Run("neither ticks nor crosses an operator that is idle or on standby, and lists every pod in JSON", func(t *testing.T) {
+		ns := namespace(t)
+		_, idle := n.run(t, ns, replicaOf("idle", "metadata: {name: idle}"))
+		grant(t, ns, "pods", "list")
+		must(must(kubernetes.NewForConfig(idle.Config())).CoreV1().Pods(ns).List(t.Context(), metav1.ListOptions{}))
+		_, standby := n.run(t, ns, replicaOf("elected", "metadata: {name: standby}"))
+		standBy(t, ns, standby)
+		wantCheck(t, ns, 0, "- Status writes: none yet", "/idle: it reads through the sidecar", "/standby: it is on standby", "- Rights")
+
+		for i := range 25 {
+			create(t, ns, newPod(fmt.Sprintf("{metadata: {name: host-%d}, spec: {hostNetwork: true}}", i)))
+		}
+		var checked struct {
+			Result   string
+			Findings []struct {
+				Topic, Result string
+				Details       []string
+			}
+			Pods []struct{ Name, Workload, State string }
+		}
+		got := checkAs(t, cluster().Admin(), "-n", ns, "-o", "json")
+		must(0, json.Unmarshal([]byte(got.stdout), &checked))
+		if got.code != 1 || checked.Result != "fail" || len(checked.Pods) != 27 || len(checked.Findings[3].Details) != 25 {
+			t.Errorf("exit code %d:\n%s", got.code, got.stdout)
+		}
+		wantText(t, fmt.Sprint(checked), "{idle deployment/idle idle}", "{standby deployment/elected standby}", "{host-24 pod/host-24 no_sidecar}", "{Status writes neutral")
+	})
+
+	t.Run("crosses labels and annotations that have no effect", func(t *testing.T) {
+		ns := healthy(t, n)
+		deploy(t, ns, "twice", `{labels: {restatus.dev/inject: "true"}}`, `{labels: {restatus.dev/inject: "true"}}`)
+		wantCheck(t, ns, 0, "✓ Labels and annotations")
+
+		deploy(t, ns, "outside", `{labels: {restatus.dev/inject: "true"}}`, `{}`)
+		deploy(t, ns, "annotated", `{}`, `{annotations: {restatus.dev/inject: "true"}}`)
+		deploy(t, ns, "unknown", `{annotations: {restatus.dev/rules: a=safe}}`, `{annotations: {restatus.dev/timeout: 5s}}`)
+		for range 2 {
+			create(t, ns, replicaOf("unknown", `metadata: {labels: {restatus.dev/inject: "false"}, annotations: {restatus.dev/timeout: 5s}}`))
+		}
+		kubectl(t, "", "annotate", "namespace", ns, optIn+"=true").ok(t)
+		wantCheck(t, ns, 1, "✗ Labels and annotations: mistakes: 5",
+			"/outside: restatus.dev/inject is on the workload itself", "/annotated: restatus.dev/inject is an annotation",
+			"/unknown: the annotation restatus.dev/timeout is unknown", "/unknown: restatus.dev/rules is on the workload itself",
+			"namespace "+ns+": restatus.dev/inject is an annotation")
 	})
 
 	t.Run("crosses a controller that may not read what it writes", func(t *testing.T) {
@@ -146,7 +181,7 @@ spec:
 		viewer := must(cluster().CertUser("viewer"))
 		must(0, cluster().Grant(t.Context(), "viewer", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods", "namespaces"}, Verbs: []string{"get", "list"}}))
 		got := checkAs(t, viewer, "-n", good)
-		wantText(t, got.stdout, "? Webhook", "✓ Labelled pods", "? Status writes", "? Rights", "? Loopback address", "forbidden")
+		wantText(t, got.stdout, "? Webhook", "✓ Labelled pods", "? Labels and annotations", "? Status writes", "? Rights", "? Loopback address", "forbidden")
 		absent := checkAs(t, cluster().Admin(), "-n", "absent")
 		wantText(t, absent.stderr, "there is no namespace absent")
 		if down := checkAs(t, &rest.Config{Host: "https://" + must(rig.FreeAddr()), TLSClientConfig: viewer.TLSClientConfig}); got.code != 3 || absent.code != 3 || down.code != 3 {
@@ -176,10 +211,16 @@ spec:
 		wantCheck(t, good, 1, "✗ Webhook certificate: the MutatingWebhookConfiguration has no caBundle")
 	})
 
-	t.Run("accepts a cluster in which sidecars come from manifests", func(t *testing.T) {
+	t.Run("accepts a missing webhook only if every sidecar comes from a manifest", func(t *testing.T) {
 		other := `[{"op": "replace", "path": "/webhooks", "value": []}]`
 		must(cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(t.Context(), webhookName, types.JSONPatchType, []byte(other), metav1.PatchOptions{}))
-		wantCheck(t, good, 0, "✓ Webhook: not installed")
+		wantCheck(t, good, 1, "✗ Webhook: not installed, but pods that it injected still run: 2")
+
+		ns := namespace(t)
+		pod, sidecar := n.run(t, ns, injectedPod(t))
+		grant(t, ns, "pods", "get", "list")
+		writeStatus(t, pod, sidecar)
+		wantCheck(t, ns, 0, "✓ Webhook: not installed")
 	})
 }
 

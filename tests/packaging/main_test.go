@@ -1,5 +1,6 @@
 // Package packaging tests the ways in which restatus gets into a pod: the chart, the plain
-// manifests, the webhook, `restatus inject`, and `restatus check`.
+// manifests, the webhook, and `restatus inject`. It also tests the commands that read pods:
+// `check`, `status` and `report`.
 //
 // The tests share one API server and each installs its own webhook, so they run one at a time.
 package packaging

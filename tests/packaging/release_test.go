@@ -50,6 +50,7 @@ func installWith(t *testing.T, helm string, values ...string) *release {
 		for _, name := range []string{webhookName, webhookName + "-secret"} {
 			_ = cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, name, options)
 		}
+		_ = cluster().Client.AppsV1().Deployments(r.namespace).Delete(ctx, webhookName, options)
 		_ = cluster().Client.RbacV1().ClusterRoles().Delete(ctx, webhookName, options)
 		_ = cluster().Client.RbacV1().ClusterRoleBindings().Delete(ctx, webhookName, options)
 	})

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"net/http"
 	"testing"
 	"time"
 )
@@ -63,14 +62,14 @@ func TestTheReportSuggestsAScopeThatDoesRescueTheRest(t *testing.T) {
 	s := start(t)
 	conflict(s.client)
 	s.counts(2, "restatus_update_conflicts_total")
-	contains(t, s.report(), "Whole-object updates: 0 rescued, 1 returned", `restatus.dev/rescue: "status,updates"`,
-		"Locked patches: 0 rescued, 1 returned", "--rescue status,patches", "rival (1)", "Risk")
+	contains(t, s.report(), "Whole-object updates: 0 rescued, 1 returned", `restatus.dev/rescue: "status,updates,patches"`,
+		"Locked patches: 0 rescued, 1 returned", "--rescue status,updates,patches", "rival (1)", "Risk")
 
-	resource := try(parse([]byte(s.report("-o", "json"))))(t).list("resources")[0]
+	resource := s.reportJSON().list("resources")[0]
 	suggested := y("%s", resource.list("updates.suggestions")[0].text("annotation"))["restatus.dev/rescue"].(string)
 	update, patch := conflict(start(t, "--rescue", suggested).client)
 	update.rescued()
-	patch.is(http.StatusConflict)
+	patch.rescued()
 }
 
 func TestAProtobufUpdateOfAKindWithoutASpecIsNotSaidToBeRescuable(t *testing.T) {

@@ -3,7 +3,6 @@ package proxy
 import (
 	"net"
 	"net/http"
-	"strings"
 	"testing"
 
 	"restatus.dev/tests/rig"
@@ -82,53 +81,6 @@ func TestConflictsIsNotServedToOtherAddresses(t *testing.T) {
 	outside.get("/conflicts").is(http.StatusForbidden)
 	for _, page := range []string{"/metrics", "/healthz", "/readyz"} {
 		outside.get(page).is(http.StatusOK)
-	}
-}
-
-func (s sidecar) report(args ...string) string {
-	s.t.Helper()
-	return try(rig.Run(patient(s.t), restatus(s.t, append([]string{"report", "--url", s.AdminURL}, args...)...)))(s.t)
-}
-
-func TestTheReportSuggestsARuleThatDoesRescueTheRest(t *testing.T) {
-	t.Parallel()
-	s := start(t, "--strategy", "observe", "--rule", "gadgets.proxy.test=strict")
-	contains(t, s.report(), "No conflicts")
-	conflict := func(c client) reply {
-		o := create(t, widgets)
-		o.editStatus(`theirs: 1`)
-		return c.put(o.status, o.created.with(`status: {ours: 1}`))
-	}
-	conflict(s.client)
-	conflict(s.client)
-	o := create(t, widgets)
-	s.put(o.status, o.staleWrite())
-	s.put(o.path, o.created)
-	s.counts(3, "restatus_conflicts_total")
-
-	const rules = "gadgets.proxy.test=strict,widgets.proxy.test=disjoint"
-	contains(t, s.report(), "widgets.proxy.test", "0 rescued, 3 returned", "rival (3)", "update (1)", `restatus.dev/rules: "`+rules+`"`, "Risk")
-	resource := try(parse([]byte(s.report("-o", "json"))))(t).list("resources")[0]
-	resource.has(t, `{resource: widgets, rescued: 0, returned: 3, top_writers: [{manager: rival, conflicts: 3}], other_conflicts: {update: 1}}`)
-	suggestions := resource.list("suggestions")
-	equal(t, "suggestions", len(suggestions), 2)
-	suggestions[0].has(t, `{strategy: strict, rescues: 1}`)
-	suggestions[1].has(t, `{strategy: disjoint, rescues: 3}`)
-
-	conflict(start(t, "--strategy", "observe", "--rule", y("%s", suggestions[1].text("annotation"))["restatus.dev/rules"].(string)).client).rescued()
-}
-
-func TestTheReportSaysWhyItCannotReadAnAddress(t *testing.T) {
-	t.Parallel()
-	s := start(t)
-	for url, cause := range map[string]string{
-		"http://" + try(rig.FreeAddr())(t): "refused",
-		"https://" + s.Addr:                "http",
-		s.AdminURL + "/elsewhere":          "404",
-	} {
-		code, output := finish(t, restatus(t, "report", "--url", url))
-		equal(t, "exit code", code, 1)
-		contains(t, strings.ToLower(output), url, cause)
 	}
 }
 

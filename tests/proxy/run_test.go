@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -76,6 +75,23 @@ func TestRunPutsACommandBehindTheProxyAndReportsAtTheEnd(t *testing.T) {
 	contains(t, beside.Output(), "No conflicts")
 }
 
+func TestRunSaysSoIfItsCommandWentPastIt(t *testing.T) {
+	t.Parallel()
+	kubectl := try(rig.Tool(t.Context(), "kubectl"))(t)
+	_, output := finish(t, restatus(t, "run", "--kubeconfig", cluster.Kubeconfig, "--", kubectl, "--kubeconfig", cluster.Kubeconfig, "get", "--raw", "/livez"))
+	contains(t, output, "No request has come through restatus", "KUBECONFIG")
+	lacks(t, output, "No conflicts")
+}
+
+func TestRunWaitsForTheExplanationOfItsCommandsLastConflict(t *testing.T) {
+	t.Parallel()
+	o := create(t, widgets)
+	write := writeFile(t, filepath.Join(t.TempDir(), "status"), o.staleWrite().json())
+	_, output := finish(t, restatus(t, "run", "--kubeconfig", cluster.Kubeconfig, "--strategy", "observe", "--",
+		try(rig.Tool(t.Context(), "kubectl"))(t), "replace", "--raw", o.status, "-f", write))
+	contains(t, output, "1 returned to the controller", "rival changed")
+}
+
 func TestRunPassesSignalsOnAndOutlivesItsCommand(t *testing.T) {
 	each(t, map[string]syscall.Signal{"TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "HUP": syscall.SIGHUP}, func(t *testing.T, signal syscall.Signal) {
 		l := runShell(t, rig.Kubeconfig(cluster.Admin()),
@@ -135,7 +151,7 @@ func TestRunRefreshesAnExecPluginsToken(t *testing.T) {
 
 func TestHelpHasExamplesAndNamesEachVariable(t *testing.T) {
 	t.Parallel()
-	for _, command := range []string{"", "proxy", "run", "inject", "webhook", "check", "report", "completions"} {
+	for _, command := range []string{"", "proxy", "run", "inject", "webhook", "check", "status", "report", "completions"} {
 		help := try(rig.Run(patient(t), restatus(t, append(strings.Fields(command), "--help")...)))(t)
 		contains(t, help, "Examples:", "  restatus "+command)
 		for _, flag := range regexp.MustCompile(`(?m)^ {2,6}(?:-\w, )?--([a-z-]+)`).FindAllStringSubmatch(help, -1) {
@@ -145,15 +161,4 @@ func TestHelpHasExamplesAndNamesEachVariable(t *testing.T) {
 		}
 	}
 	equal(t, "--version", try(rig.Run(patient(t), restatus(t, "--version")))(t), "restatus "+productVersion(t)+"\n")
-}
-
-func TestCompletionsWorkInBashAndExistForOtherShells(t *testing.T) {
-	t.Parallel()
-	script := func(shell string) string { return try(rig.Run(patient(t), restatus(t, "completions", shell)))(t) }
-	for _, shell := range []string{"zsh", "fish"} {
-		contains(t, script(shell), "restatus", "no-cache-wait")
-	}
-	bash := exec.Command("bash", "-c", `. "$0"; COMP_WORDS=(restatus proxy --strategy o); COMP_CWORD=3; _restatus restatus o --strategy; echo "${COMPREPLY[@]}"`,
-		writeFile(t, filepath.Join(t.TempDir(), "completions"), script("bash")))
-	equal(t, "completions", try(rig.Run(patient(t), bash))(t), "observe overwrite\n")
 }

@@ -187,7 +187,7 @@ func TestClaimsAndSigningRequestsStayStrictToo(t *testing.T) {
 		s := startBefore(t, serve(t, alwaysConflict), "--strategy", "overwrite")
 		s.put(collection+"/a/status", y(`metadata: {resourceVersion: "1"}`)).is(http.StatusConflict)
 		s.counts(1, "restatus_conflicts_total")
-		try(parse([]byte(s.report("-o", "json"))))(t).list("resources")[0].has(t, `strategy: strict`)
+		s.reportJSON().list("resources")[0].has(t, `strategy: strict`)
 	})
 }
 

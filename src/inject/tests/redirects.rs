@@ -141,7 +141,12 @@ fn a_containers_own_api_address_becomes_the_upstream_with_what_it_refers_to() {
     )));
     assert_eq!(
         names(&container(&pod, "restatus")["env"]),
-        ["ZONE", HOST, "RESTATUS_ANNOTATIONS"]
+        [
+            "ZONE",
+            HOST,
+            "RESTATUS_ANNOTATIONS",
+            "RESTATUS_INJECTED_WITH"
+        ]
     );
     assert_eq!(env(&pod, "restatus", HOST), Some("api.$(ZONE)"));
     assert_eq!(env(&pod, "manager", HOST), Some("127.0.0.1"));

@@ -98,3 +98,81 @@ tests:
             exp_annotations:
               summary: The webhook's certificate has less than 14 days left.
               description: It was not renewed in restatus-system. Once it has expired, new pods start without the sidecar.
+
+  - name: a sidecar that stays down fires, but not one that is starting, the webhook, or someone else's target
+    interval: 1m
+    input_series:
+      - {series: 'up{namespace="a", pod="down", restatus_role="sidecar"}', values: 1+0x4 0+0x20}
+      - {series: 'up{namespace="a", pod="starting", restatus_role="sidecar"}', values: _x7 0 0 1+0x20}
+      - {series: 'up{namespace="a", pod="webhook", restatus_role="webhook"}', values: 0+0x20}
+      - {series: 'up{namespace="a", pod="other"}', values: 0+0x20}
+    alert_rule_test:
+      - {alertname: RestatusSidecarDown, eval_time: 7m}
+      - alertname: RestatusSidecarDown
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, pod: down}
+            exp_annotations:
+              summary: A sidecar is down, or Prometheus cannot reach it.
+              description: >-
+                While the sidecar of a/down is down, its controller cannot reach the API server.
+                Run `kubectl describe pod down -n a`.
+
+  - name: a restart fires for half an hour, but not a new pod of the same name or the controller's own restart
+    interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{namespace="a", pod="killed", restatus_role="sidecar"}', values: 1+0x4 300 stale 420+0x60}
+      - {series: 'process_start_time_seconds{namespace="a", pod="set-0", instance="old", restatus_role="sidecar"}', values: 1+0x4 stale}
+      - {series: 'process_start_time_seconds{namespace="a", pod="set-0", instance="new", restatus_role="sidecar"}', values: _x5 300+0x60}
+      - {series: 'process_start_time_seconds{namespace="a", pod="controller"}', values: 1+60x60}
+    alert_rule_test:
+      - {alertname: RestatusSidecarRestarting, eval_time: 4m}
+      - alertname: RestatusSidecarRestarting
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, pod: killed}
+            exp_annotations:
+              summary: A sidecar has restarted in the last 30 minutes.
+              description: "Restarts of the sidecar of a/killed: 2. Run `kubectl describe pod killed -n a` for the reason."
+      - {alertname: RestatusSidecarRestarting, eval_time: 40m}
+
+  - name: a webhook fires when all replicas are down or gone, and not while one is up
+    interval: 1m
+    input_series:
+      - {series: 'up{namespace="crashing", pod="a", restatus_role="webhook"}', values: 1+0x4 0+0x20}
+      - {series: 'up{namespace="scaled-to-zero", pod="a", restatus_role="webhook"}', values: 1+0x4 stale}
+      - {series: 'up{namespace="degraded", pod="a", restatus_role="webhook"}', values: 0+0x20}
+      - {series: 'up{namespace="degraded", pod="b", restatus_role="webhook"}', values: 1+0x20}
+    alert_rule_test:
+      - {alertname: RestatusWebhookDown, eval_time: 7m}
+      - alertname: RestatusWebhookDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: crashing}
+            exp_annotations:
+              summary: No replica of the webhook is up, so labelled pods start without the sidecar.
+              description: Run `kubectl describe deployment -l app.kubernetes.io/name=restatus -n crashing`.
+          - exp_labels: {severity: warning, namespace: scaled-to-zero}
+            exp_annotations:
+              summary: No replica of the webhook is up, so labelled pods start without the sidecar.
+              description: Run `kubectl describe deployment -l app.kubernetes.io/name=restatus -n scaled-to-zero`.
+
+  - name: the first missed pod fires and so does a later one, but not an old count or another webhook's
+    interval: 1m
+    input_series:
+      - {series: 'up{job="apiserver", instance="a"}', values: 1+0x300}
+      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver", instance="a", name="pod.inject.restatus.dev"}', values: _x100 1+0x99 2+0x100}
+      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver", instance="a", name="namespace.inject.restatus.dev"}', values: 7+0x300}
+      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver", instance="a", name="sidecar-injector.istio.io"}', values: 0+1x300}
+    alert_rule_test:
+      - {alertname: RestatusInjectionMissed, eval_time: 10m}
+      - {alertname: RestatusInjectionMissed, eval_time: 99m}
+      - alertname: RestatusInjectionMissed
+        eval_time: 101m
+        exp_alerts: &missed
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A labelled pod started without the sidecar, because the API server could not call the webhook.
+              description: That happened in the last hour. `restatus check` tests the webhook, and names the pods to restart.
+      - {alertname: RestatusInjectionMissed, eval_time: 170m}
+      - {alertname: RestatusInjectionMissed, eval_time: 205m, exp_alerts: *missed}

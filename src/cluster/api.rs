@@ -2,36 +2,50 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use http::{Request, header::CONTENT_TYPE};
 use kube_client::Client;
 use serde_json::Value;
 
+use super::namespace_name;
 use crate::inject::pod::text;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The API server's error, in its own words.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub(super) struct ApiError {
-    pub code: u16,
-    message: String,
-}
-
-pub(super) struct Cluster {
+/// An API server, and the namespace that a command is about.
+#[derive(Clone)]
+pub struct Cluster {
     pub client: Client,
     /// `None` for all.
     pub namespace: Option<String>,
 }
 
 impl Cluster {
-    pub fn new(client: Client, namespace: Option<String>) -> Self {
+    /// The same cluster, narrowed to one namespace or widened to all.
+    pub fn within(&self, namespace: Option<String>) -> Self {
+        let client = self.client.clone();
         Self { client, namespace }
+    }
+
+    /// Narrows to the named namespace, or else to the context's.
+    pub fn within_one(&self, namespace: Option<&str>) -> anyhow::Result<Self> {
+        let name = namespace.unwrap_or(self.client.default_namespace());
+        let checked =
+            namespace_name(name).map_err(|_| anyhow!("{name:?} is not the name of a namespace"))?;
+        Ok(self.within(Some(checked)))
     }
 
     pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
         self.send(Request::get(path).body(Vec::new())?).await
+    }
+
+    /// As [`Self::get`], but an object that does not exist is no error.
+    pub async fn find(&self, path: &str) -> anyhow::Result<Option<Value>> {
+        let is_absent = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(kube_client::Error::Api(status)) if status.code == 404);
+        match self.get(path).await {
+            Err(error) if is_absent(&error) => Ok(None),
+            answer => answer.map(Some),
+        }
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> anyhow::Result<Value> {
@@ -40,10 +54,12 @@ impl Cluster {
     }
 
     /// Visits the objects in scope a page at a time, so that a large cluster fits in memory.
+    /// An empty label selector selects all of them.
     pub async fn each(
         &self,
         root: &str,
         resource: &str,
+        selector: &str,
         mut visit: impl FnMut(Value),
     ) -> anyhow::Result<()> {
         let scope =
@@ -51,12 +67,12 @@ impl Cluster {
         let mut token = String::new();
         loop {
             let query = form_urlencoded::Serializer::new(String::new())
+                .append_pair("labelSelector", selector)
                 .append_pair("limit", "250")
                 .append_pair("continue", &token)
                 .finish();
-            let mut page = self
-                .get(&format!("{root}{scope}/{resource}?{query}"))
-                .await?;
+            let mut page = (self.get(&format!("{root}{scope}/{resource}?{query}")).await)
+                .with_context(|| format!("cannot list {resource}"))?;
             if let Value::Array(objects) = page["items"].take() {
                 objects.into_iter().for_each(&mut visit);
             }
@@ -68,19 +84,10 @@ impl Cluster {
     }
 
     async fn send(&self, request: Request<Vec<u8>>) -> anyhow::Result<Value> {
-        let answer = tokio::time::timeout(
-            TIMEOUT,
-            self.client.request::<serde_json::Map<_, _>>(request),
-        )
-        .await;
-        match answer.context("the API server did not answer in time")? {
-            Ok(object) => Ok(object.into()),
-            Err(kube_client::Error::Api(status)) => Err(ApiError {
-                code: status.code,
-                message: status.message,
-            }
-            .into()),
-            Err(error) => Err(error.into()),
-        }
+        let answer = self.client.request::<serde_json::Map<_, _>>(request);
+        let answer = tokio::time::timeout(TIMEOUT, answer).await.ok();
+        Ok(answer
+            .context("the API server did not answer in time")??
+            .into())
     }
 }

@@ -1,0 +1,194 @@
+//! Puts advice into the form in which it is applied, with its effect and its risk.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::advice::{self, Advice};
+use crate::{
+    cluster::Workload,
+    merge::Strategy,
+    policy::{Rule, Scope, Scopes, full_name},
+    telemetry::page::{Page, Totals},
+};
+
+/// The one change of settings that a report recommends.
+#[derive(Serialize)]
+pub(super) struct Recommendation {
+    /// The annotations to set. They include the rules and scopes that are in force and stay.
+    pub annotations: BTreeMap<&'static str, String>,
+    /// The same, for a proxy that takes flags.
+    pub flags: String,
+    /// Sets the annotations, if the proxy is a sidecar that follows them.
+    pub command: Option<String>,
+    /// How many of the returned conflicts it would have rescued.
+    pub rescues: u64,
+    /// How many more came from a stale cache. It turns on the cache wait, which prevents most of those.
+    pub prevents: u64,
+    /// How many of the rescued conflicts it would have returned, because it ends a lossy strategy.
+    pub returns: u64,
+    pub risks: Vec<String>,
+}
+
+/// A recommendation's part in one scope of one resource.
+#[derive(Serialize)]
+pub(super) struct Suggestion {
+    strategy: Strategy,
+    rescues: u64,
+    /// Present if the strategy must change.
+    rule: Option<Rule>,
+    /// Present if `--rescue` must change.
+    rescue: Option<Scopes>,
+    /// One line for each annotation of the whole recommendation.
+    annotation: String,
+    risk: &'static str,
+}
+
+/// Where annotations are set.
+pub(super) struct Destination<'a> {
+    /// The flags that lead kubectl to the cluster.
+    pub kubectl_flags: &'a [String],
+    pub namespace: &'a str,
+    pub workload: &'a Workload,
+    pub pods: Vec<&'a str>,
+}
+
+impl Recommendation {
+    /// None if the settings in force are the best.
+    pub fn new(page: &Page, advice: &Advice, destination: Option<&Destination>) -> Option<Self> {
+        let annotations = annotations(page, advice);
+        let flag = |(key, value): (&&str, &String)| match *key {
+            RULES => format!("--rule {value}"),
+            _ => format!("--rescue {value}"),
+        };
+        (!annotations.is_empty()).then(|| Self {
+            flags: annotations.iter().map(flag).collect::<Vec<_>>().join(" "),
+            command: destination.and_then(|it| it.command(&annotations)),
+            annotations,
+            rescues: advice.count(|totals, scope, verdict| advice.rescues(totals, scope, verdict)),
+            prevents: advice.count(|totals, _, verdict| advice.prevents(totals, verdict)),
+            returns: advice.count(|totals, _, verdict| advice.returns(totals, verdict)),
+            risks: risks(page, advice),
+        })
+    }
+
+    /// The annotations as lines of YAML.
+    pub fn yaml(&self) -> Vec<String> {
+        yaml(&self.annotations)
+    }
+}
+
+impl Suggestion {
+    /// None if the recommendation rescues nothing here.
+    pub fn new(page: &Page, advice: &Advice, totals: &Totals, scope: Scope) -> Option<Self> {
+        let rescues = advice::count(totals, |it, verdict| {
+            it == scope && advice.rescues(totals, scope, verdict)
+        });
+        let (now, strategy) = advice.strategies(totals);
+        (rescues > 0).then(|| Self {
+            strategy,
+            rescues,
+            rule: advice::rule(totals, strategy).filter(|_| strategy != now),
+            rescue: (advice.new_scopes()).filter(|_| !page.policy.rescue.0.contains(&scope)),
+            annotation: yaml(&annotations(page, advice)).join("\n"),
+            risk: risk(strategy),
+        })
+    }
+}
+
+impl Destination<'_> {
+    fn command(&self, annotations: &BTreeMap<&str, String>) -> Option<String> {
+        let mut words = vec!["kubectl".to_owned()];
+        words.extend(self.kubectl_flags.iter().cloned());
+        words.extend(["-n", self.namespace].map(String::from));
+        if self.workload.rolls_out() {
+            let patch = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
+            words.extend([
+                "patch".into(),
+                self.workload.to_string(),
+                "-p".into(),
+                patch.to_string(),
+            ]);
+        } else {
+            let command = ["annotate", "--overwrite", "pod"].iter().chain(&self.pods);
+            words.extend(command.map(|word| word.to_string()));
+            words.extend(
+                annotations
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}")),
+            );
+        }
+        // An owner reference can hold any name, and the reader pastes this into a shell.
+        shlex::try_join(words.iter().map(String::as_str)).ok()
+    }
+}
+
+const RULES: &str = "restatus.dev/rules";
+
+fn annotations(page: &Page, advice: &Advice) -> BTreeMap<&'static str, String> {
+    let rules =
+        (advice.policy.rules != page.policy.rules).then(|| (RULES, advice.policy.rules_text()));
+    let rescue = (advice.new_scopes()).map(|it| ("restatus.dev/rescue", it.to_string()));
+    rules.into_iter().chain(rescue).collect()
+}
+
+fn yaml(annotations: &BTreeMap<&str, String>) -> Vec<String> {
+    (annotations
+        .iter()
+        .map(|(key, value)| format!("{key}: {value:?}")))
+    .collect()
+}
+
+fn risks(page: &Page, advice: &Advice) -> Vec<String> {
+    let mut changed: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for totals in &page.resources {
+        let (now, then) = advice.strategies(totals);
+        if now != then {
+            let names = changed
+                .entry((then, Some(now).filter(|now| !now.is_lossless())))
+                .or_default();
+            names.push(full_name(&totals.group, &totals.resource));
+        }
+    }
+    let of_strategy =
+        |((then, lossy), names): ((Strategy, Option<Strategy>), Vec<String>)| match lossy {
+            Some(lossy) => format!(
+                "{} leaves {lossy}, which can lose writes. Under {then}, {}.",
+                names.join(", "),
+                risk(then)
+            ),
+            None => format!("Under {then}, for {}, {}.", names.join(", "), risk(then)),
+        };
+    let of_scope = |scope: &Scope| {
+        let request = match scope {
+            Scope::Status => "A status write",
+            Scope::Updates => "A whole-object update",
+            Scope::Patches => "A locked patch",
+        };
+        format!(
+            "{request} can land although another part of the object has changed. That is wrong if the controller means its resourceVersion as a lock on the whole object."
+        )
+    };
+    let new_scopes = advice.policy.rescue.0.difference(&page.policy.rescue.0);
+    (changed
+        .into_iter()
+        .map(of_strategy)
+        .chain(new_scopes.map(of_scope)))
+    .collect()
+}
+
+fn risk(strategy: Strategy) -> &'static str {
+    match strategy {
+        Strategy::Observe | Strategy::Strict => {
+            "a write can land although a label, annotation or finalizer has changed, such as one that pauses the controller"
+        }
+        Strategy::Safe => {
+            "a write can land although the spec or another condition has changed, which is wrong if either serves as a lock"
+        }
+        Strategy::Disjoint => {
+            "fields from different writers can end up side by side, which is wrong if they must agree"
+        }
+        Strategy::Merge | Strategy::Overwrite => "another writer's change can be lost",
+    }
+}
