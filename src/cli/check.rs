@@ -1,5 +1,7 @@
 use std::process::ExitCode;
 
+use clap::builder::BoolishValueParser;
+
 use super::{
     completions::namespaces,
     fleet::{INCOMPLETE, Output, OutputArgs, print, print_json},
@@ -26,7 +28,7 @@ pub struct Args {
     namespace: Option<String>,
 
     /// Check all namespaces, whatever -n says
-    #[arg(short = 'A', long, env = "RESTATUS_ALL_NAMESPACES")]
+    #[arg(short = 'A', long, env = "RESTATUS_ALL_NAMESPACES", value_parser = BoolishValueParser::new())]
     all_namespaces: bool,
 
     #[command(flatten)]

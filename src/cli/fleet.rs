@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
+use clap::builder::BoolishValueParser;
 use serde::Serialize;
 
 use super::completions::namespaces;
@@ -23,7 +24,7 @@ pub struct PodArgs {
     pub namespace: Option<String>,
 
     /// Look in all namespaces
-    #[arg(short = 'A', long, env = "RESTATUS_ALL_NAMESPACES")]
+    #[arg(short = 'A', long, env = "RESTATUS_ALL_NAMESPACES", value_parser = BoolishValueParser::new())]
     pub all_namespaces: bool,
 
     /// Only pods that match this label selector

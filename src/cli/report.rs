@@ -24,11 +24,11 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A pod, or a workload such as deploy/NAME [default: every workload with the sidecar]
-    #[arg(value_name = "POD|KIND/NAME", conflicts_with = "all_namespaces")]
+    #[arg(value_name = "POD|KIND/NAME")]
     target: Option<Workload>,
 
     /// The admin port of a proxy on this machine, instead of pods
-    #[arg(long, env = "RESTATUS_URL", conflicts_with_all = ["target", "all_namespaces", "selector"])]
+    #[arg(long, env = "RESTATUS_URL", conflicts_with = "target")]
     url: Option<Uri>,
 
     #[command(flatten)]
@@ -44,13 +44,23 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.output.print(&Report::of_proxy(&page))?;
         return Ok(ExitCode::SUCCESS);
     }
+    ensure!(
+        args.target.is_none() || !args.pods.all_namespaces,
+        "a name cannot be looked up in all namespaces; use -n instead of -A"
+    );
     let cluster = args.pods.connect().await?;
     let pods = match &args.target {
         Some(target) if target.kind == "pod" => vec![find_pod(&cluster, &target.name).await?],
         target => find_pods(&cluster, target.as_ref(), args.pods.selector()).await?,
     };
     let sidecars = read_sidecars(&cluster, &pods).await;
-    let fleet = Fleet::new(&sidecars, &args.pods.cluster.kubectl_flags());
+    let mut fleet = Fleet::new(&sidecars, &args.pods.cluster.kubectl_flags());
+    if args.target.as_ref().is_some_and(|it| it.kind == "pod") {
+        fleet
+            .workloads
+            .iter_mut()
+            .for_each(Report::mention_replicas);
+    }
     match (&args.target, &fleet.workloads[..], &fleet.unreachable[..]) {
         (Some(_), [], [only]) => bail!("{only}"),
         (Some(_), [report], _) => args.output.print(report)?,

@@ -48,6 +48,11 @@ pub fn misplaced_on_workload(
         .collect()
 }
 
+/// Whether a misspelt annotation holds a pod's sidecar on `observe`.
+pub fn has_near_miss(pod: &Value) -> bool {
+    metadata(pod, "annotations").any(|(key, value)| near_miss(key, text(value)).is_some())
+}
+
 fn in_label(key: &str, value: &str) -> Option<String> {
     if key == INJECTED_LABEL || key == OPT_IN_LABEL && matches!(value, "true" | "false") {
         None

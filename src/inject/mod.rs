@@ -24,7 +24,7 @@ mod token;
 
 use serde_json::{Value, json};
 
-pub use mistakes::{misplaced_on_workload, mistakes};
+pub use mistakes::{has_near_miss, misplaced_on_workload, mistakes};
 pub use patch::Editor;
 use pod::{items, text};
 use settings::Settings;

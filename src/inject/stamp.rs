@@ -10,9 +10,9 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::{
-    Injector, env,
+    Injector, STRATEGY_ANNOTATION, Surroundings, env,
     pod::{self, items, named, text},
-    settings,
+    settings::{self, Settings},
 };
 use crate::tuning::{PREFIX, Tuning};
 
@@ -33,8 +33,11 @@ impl Injector {
     /// is not known, because a webhook that left no note injected the same image.
     pub fn changes_since(&self, pod: &Value, namespace: &Value) -> Option<BTreeSet<String>> {
         let (sidecar, now) = (pod::sidecar(pod)?.value, self.settings_in(namespace));
-        let is_pods_own =
-            |name: &str| !pod["metadata"]["annotations"][format!("{PREFIX}{name}")].is_null();
+        let annotations = &pod["metadata"]["annotations"];
+        let observes = text(&annotations[STRATEGY_ANNOTATION]).trim() == "observe";
+        let is_pods_own = |name: &str| {
+            !annotations[format!("{PREFIX}{name}")].is_null() || name == "rules" && observes
+        };
         let Some(note) = named(&sidecar["env"], VARIABLE) else {
             let has_new_image = now.get("image") != Some(&shortened(text(&sidecar["image"])));
             return (has_new_image && !is_pods_own("image")).then(|| ["image".into()].into());
@@ -43,6 +46,20 @@ impl Injector {
         let names = now.keys().chain(then.keys());
         let changed = names.filter(|name| now.get(*name) != then.get(*name) && !is_pods_own(name));
         Some(changed.cloned().collect())
+    }
+
+    /// Whether a bad value on the namespace makes the webhook skip all of its pods.
+    pub fn skips_pods_in(&self, namespace: &Value) -> bool {
+        self.inherited_in(namespace).is_none()
+    }
+
+    fn inherited_in(&self, namespace: &Value) -> Option<Tuning> {
+        let surroundings = Surroundings {
+            namespace,
+            ..Surroundings::UNKNOWN
+        };
+        let read = Settings::read(&self.defaults, surroundings, &Value::Null, &mut Vec::new());
+        read.ok().map(|it| it.tuning)
     }
 
     fn settings_in(&self, namespace: &Value) -> Stamp {
@@ -61,6 +78,12 @@ impl Injector {
         for (name, value) in flags.into_iter().chain(presets).chain(annotations) {
             stamp.insert(name.into(), shortened(value.trim()));
         }
+        // These five also depend on each other, and on misspelt annotations.
+        let tuning = self.inherited_in(namespace).unwrap_or_default();
+        stamp.extend(
+            (tuning.or(Tuning::usual()).entries())
+                .map(|(name, value)| (name.into(), shortened(&value))),
+        );
         let usual: BTreeMap<_, _> = Tuning::usual().entries().collect();
         stamp.retain(|name, value| !value.is_empty() && usual.get(name.as_str()) != Some(value));
         stamp

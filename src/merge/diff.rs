@@ -27,6 +27,8 @@ pub struct Changes {
     pub theirs: Vec<String>,
     /// The field managers behind theirs' changes.
     pub writers: Vec<String>,
+    /// `writers` only own what changed, so some of them may not have written since base.
+    pub writers_are_guessed: bool,
 }
 
 impl Changes {
@@ -49,6 +51,7 @@ impl Changes {
         visit_object(base, theirs, &mut |path| note(&mut changes.theirs, path));
         let names = writers(base, theirs).into_iter().take(MAX_WRITERS);
         changes.writers = names.map(|name| format!("{name:.MAX_NAME$}")).collect();
+        changes.writers_are_guessed = stamped_between(base, theirs).is_empty();
         changes
     }
 }

@@ -11,6 +11,7 @@ use crate::{
     body::{Body, Payload, boxed},
     cache_wait::{After, Answer, CacheWait},
     merge::Strategy,
+    telemetry::labels::ResourceLabels,
     wire::path::Resource,
     write::{Hold, Sender, Write},
 };
@@ -58,9 +59,13 @@ impl Writes {
             let exists = sent
                 .as_ref()
                 .is_ok_and(|reply| !matches!(reply.code().as_u16(), 401 | 403 | 404));
-            // One update of a resource that is gone would hide every rule that matches nothing.
-            if exists || write.target.is_status() {
-                journal.add_write(write.labels(exists), write.target.is_status());
+            let labels = write.labels(exists);
+            if write.target.is_status() {
+                labels.count("restatus_status_writes_total");
+            }
+            // A resource that may not exist has no labels, and would hide every rule that matches nothing.
+            if exists || !ResourceLabels::is_other(labels.group, labels.resource) {
+                journal.add_write(labels, write.target.is_status());
             }
         }
         if stopped.is_some_and(|stopped| stopped.load(Relaxed)) {

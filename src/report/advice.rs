@@ -1,193 +1,160 @@
 //! Chooses the mildest settings that the conflicts so far support.
-//!
-//! It never chooses `merge` or `overwrite`. Whether those lose a write depends on the controller's
-//! source, which neither we nor our users can judge.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
+use super::evidence::{Case, cases, count, strategy_of, strongest, sum};
 use crate::{
-    merge::{Cause, Strategy},
-    policy::{Policy, Rule, Scope, Scopes, full_name, why_strict},
+    merge::Strategy,
+    policy::{Policy, Rule, Scope, Scopes, full_name},
     telemetry::{
         labels::ResourceLabels,
-        page::{Page, Totals, Verdict, total},
+        page::{Page, Totals},
         unmatched::Unmatched,
     },
 };
 
-/// A step that removes no more than this share of all conflicts is not worth its risk.
-pub(super) const WORTHWHILE_PERCENT: u64 = 2;
+/// This share of all conflicts is not worth a stronger setting.
+pub(super) const NEGLIGIBLE_PERCENT: u64 = 2;
 
-/// The settings in force, and the ones that are recommended. They may be the same.
-pub(super) struct Advice<'a> {
-    page: &'a Page,
-    pub policy: Policy,
-}
-
-impl<'a> Advice<'a> {
-    pub fn new(page: &'a Page, unmatched: &[Unmatched]) -> Self {
-        let mut advice = Self {
-            page,
-            policy: page.policy.clone(),
-        };
-        let negligible = advice
-            .count(|_, _, _| true)
-            .saturating_mul(WORTHWHILE_PERCENT)
-            / 100;
-        let new_scopes: BTreeSet<_> = [Scope::Status, Scope::Updates, Scope::Patches]
-            .into_iter()
-            .filter(|scope| !page.policy.rescue.0.contains(scope))
-            .filter(|&wanted| {
-                advice.count(|totals, scope, verdict| {
-                    scope == wanted && advice.could_rescue(totals, scope, verdict)
-                }) > negligible
-            })
-            .collect();
-        advice.policy.rescue.0.extend(&new_scopes);
-        for totals in &page.resources {
-            let strategy = advice.mildest(totals, negligible);
-            advice.set(totals, strategy, unmatched);
-        }
-        // The strategies that a scope needed may each have been too little gain.
-        for unused in new_scopes {
-            if advice.count(|totals, scope, verdict| {
-                scope == unused && advice.rescues(totals, scope, verdict)
-            }) == 0
-            {
-                advice.policy.rescue.0.remove(&unused);
-            }
-        }
-        advice
-    }
-
-    /// How many conflicts of all resources and scopes are wanted.
-    pub fn count(&self, wanted: impl Fn(&Totals, Scope, &Verdict) -> bool) -> u64 {
-        let of = |totals| count(totals, |scope, verdict| wanted(totals, scope, verdict));
-        total(self.page.resources.iter().map(of))
-    }
-
-    /// A resource's strategy in force, and its recommended one.
-    pub fn strategies(&self, totals: &Totals) -> (Strategy, Strategy) {
-        let of = |policy: &Policy| policy.strategy_for(&totals.group, &totals.resource);
-        (of(&self.page.policy), of(&self.policy))
-    }
-
-    /// The recommended scopes, if they are not the ones in force.
-    pub fn new_scopes(&self) -> Option<Scopes> {
-        Some(self.policy.rescue.clone()).filter(|it| *it != self.page.policy.rescue)
-    }
-
-    /// Whether the recommended settings would have rescued a conflict that the present ones return.
-    pub fn rescues(&self, totals: &Totals, scope: Scope, verdict: &Verdict) -> bool {
-        self.is_open(totals, scope, verdict) && covers(&self.policy, totals, scope, verdict)
-    }
-
-    /// Whether they turn on a cache wait that would probably have prevented it.
-    pub fn prevents(&self, totals: &Totals, verdict: &Verdict) -> bool {
-        let (now, then) = self.strategies(totals);
-        self.policy.cache_wait
-            && now == Strategy::Observe
-            && then != now
-            && self.is_preventable(verdict)
-    }
-
-    /// Whether they would have returned a conflict that a lossy strategy rescued.
-    pub fn returns(&self, totals: &Totals, verdict: &Verdict) -> bool {
-        let (now, then) = self.strategies(totals);
-        then < now && verdict.is_rescued() && !needs_at_most(verdict, then)
-    }
-
-    /// Whether any settings that we would ever recommend rescue a conflict that is still returned.
-    pub fn could_rescue(&self, totals: &Totals, scope: Scope, verdict: &Verdict) -> bool {
-        self.is_open(totals, scope, verdict) && needs_at_most(verdict, self.range(totals).1)
-    }
-
-    /// Whether it came from a stale cache while there was no cache wait.
-    pub fn is_preventable(&self, verdict: &Verdict) -> bool {
-        let had_no_wait = verdict.reason == "observe" || !self.page.policy.cache_wait;
-        verdict.is_returned() && verdict.cause == Cause::OwnWrite && had_no_wait
-    }
-
-    /// Whether it was returned, would be returned again, and waits only for a strategy or a scope.
-    /// The settings may have changed since, by an annotation.
-    pub fn is_open(&self, totals: &Totals, scope: Scope, verdict: &Verdict) -> bool {
-        verdict.is_returned()
-            && !self.is_preventable(verdict)
-            && verdict.reason != "forbidden"
-            && !covers(&self.page.policy, totals, scope, verdict)
-    }
-
-    /// The mildest and the strongest strategy that may be recommended for a resource.
-    fn range(&self, totals: &Totals) -> (Strategy, Strategy) {
-        let strongest = match why_strict(&totals.group, &totals.resource) {
-            Some(_) => Strategy::Strict,
-            None => Strategy::Disjoint,
-        };
-        match self.strategies(totals).0 {
-            now if now.is_lossless() => (now, strongest.max(now)),
-            _ => (strongest.min(Strategy::Safe), strongest),
-        }
-    }
-
-    fn mildest(&self, totals: &Totals, negligible: u64) -> Strategy {
-        let (mildest, strongest) = self.range(totals);
-        let is_lossy = !self.strategies(totals).0.is_lossless();
-        let removed_by = |strategy| {
-            count(totals, |scope, verdict| {
-                if self.is_preventable(verdict) {
-                    return self.policy.cache_wait && strategy != Strategy::Observe;
-                }
-                let is_in_reach =
-                    self.is_open(totals, scope, verdict) && self.policy.rescue.0.contains(&scope);
-                (is_in_reach || is_lossy && verdict.is_rescued())
-                    && needs_at_most(verdict, strategy)
-            })
-        };
-        let enough = removed_by(strongest).saturating_sub(negligible);
-        let mut candidates = [Strategy::Observe].into_iter().chain(Strategy::RESCUING);
-        (candidates.find(|&it| it >= mildest && removed_by(it) >= enough)).unwrap_or(strongest)
-    }
-
-    fn set(&mut self, totals: &Totals, strategy: Strategy, unmatched: &[Unmatched]) {
-        if strategy == self.strategies(totals).0 {
-            return;
-        }
-        let Some(rule) = rule(totals, strategy) else {
-            return;
-        };
-        let name = full_name(&totals.group, &totals.resource);
-        let is_slip = |old: &Rule| {
-            unmatched
-                .iter()
-                .any(|it| it.rule == *old && it.meant.as_ref() == Some(&name))
-        };
-        let rules = &mut self.policy.rules;
-        rules.retain(|old| {
-            (&old.resource, &old.group) != (&rule.resource, &rule.group) && !is_slip(old)
+/// The recommended settings, which may be the ones in force.
+pub(super) fn advise(page: &Page, unmatched: &[Unmatched]) -> Policy {
+    let negligible = count(page, |_| true).saturating_mul(NEGLIGIBLE_PERCENT) / 100;
+    let mut scopes = Scopes([Scope::Status, Scope::Updates, Scope::Patches].into());
+    // A scope applies to every resource, so each new one has to pay by itself.
+    loop {
+        let policy = with_scopes(page, unmatched, &scopes, negligible);
+        scopes.0.retain(|&scope| {
+            page.policy.rescue.0.contains(&scope)
+                || count(page, |it| it.scope == scope && it.is_rescued_by(&policy)) > negligible
         });
-        rules.push(rule);
+        if scopes == policy.rescue {
+            return policy;
+        }
     }
 }
 
 /// The rule for one resource, if a rule can name it. Parsing keeps a page's text out of a command.
-pub(super) fn rule(totals: &Totals, strategy: Strategy) -> Option<Rule> {
-    let text = format!("{}={strategy}", full_name(&totals.group, &totals.resource));
-    (text.parse().ok()).filter(|_| !ResourceLabels::is_other(&totals.group, &totals.resource))
+pub(super) fn rule(group: &str, resource: &str, strategy: Strategy) -> Option<Rule> {
+    let text = format!("{}={strategy}", full_name(group, resource));
+    (text.parse().ok()).filter(|_| !ResourceLabels::is_other(group, resource))
 }
 
-/// How many of a resource's conflicts are wanted.
-pub(super) fn count(totals: &Totals, wanted: impl Fn(Scope, &Verdict) -> bool) -> u64 {
-    total((totals.tallies()).map(|(scope, tally)| tally.sum(|verdict| wanted(scope, verdict))))
+fn with_scopes(page: &Page, unmatched: &[Unmatched], scopes: &Scopes, negligible: u64) -> Policy {
+    let mut policy = Policy {
+        rescue: scopes.clone(),
+        ..lossless(page)
+    };
+    let written = page.traffic.written.iter();
+    // In this order the core group comes first. Its rules have no group, so they match others too,
+    // which then get a rule of their own.
+    let mut wanted: BTreeMap<_, _> = written
+        .map(|it| {
+            (
+                (&it.group, &it.resource),
+                policy.strategy_for(&it.group, &it.resource),
+            )
+        })
+        .collect();
+    let conflicted = (page.resources.iter()).filter(|totals| cases(page, totals).next().is_some());
+    let mut ladders: Vec<_> = conflicted
+        .map(|totals| Ladder::new(page, totals, &policy))
+        .collect();
+    descend(&mut ladders, negligible);
+    wanted.extend(
+        ladders
+            .iter()
+            .map(|it| ((&it.totals.group, &it.totals.resource), it.strategy())),
+    );
+
+    for ((group, resource), strategy) in wanted {
+        let name = full_name(group, resource);
+        let slips = unmatched
+            .iter()
+            .filter(|it| it.meant.as_ref() == Some(&name));
+        let slips: Vec<_> = slips.map(|it| &it.rule).collect();
+        // A misspelt rule that asks for less than is in force was meant to protect the resource.
+        let asked = slips.iter().map(|it| it.strategy).min();
+        let strategy =
+            (asked.filter(|&it| it < policy.strategy_for(group, resource))).unwrap_or(strategy);
+        let Some(new) = rule(group, resource, strategy)
+            .filter(|_| strategy != policy.strategy_for(group, resource))
+        else {
+            continue;
+        };
+        // Such a rule stays, in case it is right and protects a resource that is still to be written.
+        let default = policy.strategy;
+        policy.rules.retain(|old| {
+            (&old.resource, &old.group) != (&new.resource, &new.group)
+                && !(slips.contains(&old) && old.strategy > default)
+        });
+        policy.rules.push(new);
+    }
+    policy
 }
 
-fn covers(policy: &Policy, totals: &Totals, scope: Scope, verdict: &Verdict) -> bool {
-    policy.rescue.0.contains(&scope)
-        && needs_at_most(
-            verdict,
-            policy.strategy_for(&totals.group, &totals.resource),
-        )
+/// The settings in force, with `safe` for each strategy that can lose writes.
+fn lossless(page: &Page) -> Policy {
+    let mut policy = page.policy.clone();
+    // A controller that has written nothing, such as a standby, gives no evidence for any change.
+    if !page.traffic.written.is_empty() {
+        let strategies = policy.rules.iter_mut().map(|rule| &mut rule.strategy);
+        for strategy in strategies
+            .chain([&mut policy.strategy])
+            .filter(|it| !it.is_lossless())
+        {
+            *strategy = Strategy::Safe;
+        }
+    }
+    policy
 }
 
-fn needs_at_most(verdict: &Verdict, strategy: Strategy) -> bool {
-    verdict.needs.is_some_and(|needs| needs <= strategy)
+/// The strategies that are open to one resource, mildest first, each with the conflicts that it removes.
+/// The last one that is left is the choice.
+struct Ladder<'a> {
+    totals: &'a Totals,
+    steps: Vec<(Strategy, u64)>,
+}
+
+impl<'a> Ladder<'a> {
+    fn new(page: &Page, totals: &'a Totals, start: &Policy) -> Self {
+        let strongest = strongest(totals, &page.policy);
+        let is_lossy = !strategy_of(totals, &page.policy).is_lossless();
+        let removes = |it: &Case, strategy| {
+            let is_at_stake = it.is_open() && start.rescue.0.contains(&it.scope)
+                || is_lossy && it.verdict.is_rescued();
+            it.is_prevented_by(strategy) || is_at_stake && it.needs_at_most(strategy)
+        };
+        let steps = ([Strategy::Observe].into_iter().chain(Strategy::RESCUING))
+            .filter(|it| (strategy_of(totals, start).min(strongest)..=strongest).contains(it))
+            .map(|strategy| {
+                (
+                    strategy,
+                    sum(cases(page, totals).filter(|it| removes(it, strategy))),
+                )
+            });
+        Self {
+            totals,
+            steps: steps.collect(),
+        }
+    }
+
+    fn strategy(&self) -> Strategy {
+        self.steps.last().map_or(Strategy::Observe, |step| step.0)
+    }
+
+    /// The conflicts that one step down would bring back, if there is a step.
+    fn cost(&self) -> Option<u64> {
+        Some(self.steps.last()?.1 - self.steps.iter().nth_back(1)?.1)
+    }
+}
+
+/// Gives up the steps that gain least, for as long as they bring back a negligible number in all.
+fn descend(ladders: &mut [Ladder], mut allowed: u64) {
+    while let Some((cost, ladder)) = (ladders.iter_mut().filter_map(|it| Some((it.cost()?, it))))
+        .min_by_key(|(cost, _)| *cost)
+        .filter(|(cost, _)| *cost <= allowed)
+    {
+        allowed -= cost;
+        ladder.steps.pop();
+    }
 }

@@ -1,6 +1,6 @@
 //! The reports of workloads, each made from the sidecars of its replicas.
 
-use std::{cmp::Reverse, fmt};
+use std::{cmp::Reverse, collections::BTreeSet, fmt};
 
 use serde::Serialize;
 
@@ -11,8 +11,11 @@ use super::{
 };
 use crate::{
     cluster::{Sidecar, Unreachable, Workload, by_workload},
-    inject::{follows_annotations, is_from_webhook},
-    telemetry::{page::Role, page::total, write_lines},
+    inject::{follows_annotations, has_near_miss, is_from_webhook, mistakes},
+    telemetry::{
+        page::{Role, total},
+        write_lines,
+    },
 };
 
 /// The reports of any number of workloads.
@@ -35,6 +38,32 @@ impl Fleet {
         Self {
             workloads,
             unreachable: sidecars.iter().filter_map(Sidecar::unreachable).collect(),
+        }
+    }
+}
+
+impl Report {
+    /// Points the reader of one pod's report to the report of all its replicas.
+    pub fn mention_replicas(&mut self) {
+        if let Some(Subject {
+            workload,
+            namespace,
+            ..
+        }) = &self.subject
+            && workload.rolls_out()
+        {
+            self.notes.push(format!(
+                "This is one pod. `restatus report {workload} -n {namespace}` adds up all replicas."
+            ));
+        }
+    }
+
+    fn withdraw_advice(&mut self) {
+        self.recommendation = None;
+        for it in &mut self.resources {
+            for section in [&mut it.status, &mut it.updates, &mut it.patches] {
+                section.suggestions.clear();
+            }
         }
     }
 }
@@ -68,15 +97,21 @@ fn report(
         .all(|it| it.traffic.role == Some(Role::Standby))
         && page.traffic.written.is_empty()
     {
-        report.notes.push(match &*workload.kind {
-            "pod" => "This pod is on standby: another holds the Lease and does the work.".into(),
-            _ => format!("Each pod here is on standby: another holds the Lease and does the work. `restatus report {workload} -n {namespace}` adds up all replicas that have the sidecar."),
-        });
+        report.notes.push(
+            "Each pod that was read is on standby. Another holds the Lease and does the work."
+                .into(),
+        );
     } else if page.traffic.requests == 0 {
         report.notes.push(format!("The controller reaches the API server in another way, or not at all. Run `restatus check -n {namespace}`."));
     }
     if pages.iter().any(|it| it.policy != page.policy) {
         report.notes.push("The replicas have different settings. This report goes by those of the one that wrote most.".into());
+    }
+    let found: BTreeSet<_> = replicas.iter().flat_map(|it| mistakes(it.pod)).collect();
+    report.mistakes = found.into_iter().collect();
+    if replicas.iter().any(|it| has_near_miss(it.pod)) {
+        // Its sidecar observes whatever it is told, and does not show the rules that it was given.
+        report.withdraw_advice();
     }
     let replica = |it: &&Sidecar| {
         Some(Replica {

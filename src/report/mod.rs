@@ -1,6 +1,7 @@
 //! From the records of one or more proxies to evidence and advice. Pure.
 
 mod advice;
+mod evidence;
 mod fleet;
 mod replicas;
 mod setting;

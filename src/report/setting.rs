@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::json;
 
-use super::advice::{self, Advice};
+use super::{
+    advice::rule,
+    evidence::{cases, count, strategy_of, sum},
+};
 use crate::{
     cluster::Workload,
     merge::Strategy,
-    policy::{Rule, Scope, Scopes, full_name},
+    policy::{Policy, Rule, Scope, Scopes, full_name},
     telemetry::page::{Page, Totals},
 };
 
@@ -22,11 +25,13 @@ pub(super) struct Recommendation {
     pub flags: String,
     /// Sets the annotations, if the proxy is a sidecar that follows them.
     pub command: Option<String>,
+    /// A strategy in force that can lose writes, which it replaces.
+    pub ends: Option<Strategy>,
     /// How many of the returned conflicts it would have rescued.
     pub rescues: u64,
     /// How many more came from a stale cache. It turns on the cache wait, which prevents most of those.
     pub prevents: u64,
-    /// How many of the rescued conflicts it would have returned, because it ends a lossy strategy.
+    /// How many of the rescued conflicts it would have returned, because it is milder.
     pub returns: u64,
     pub risks: Vec<String>,
 }
@@ -55,20 +60,25 @@ pub(super) struct Destination<'a> {
 }
 
 impl Recommendation {
-    /// None if the settings in force are the best.
-    pub fn new(page: &Page, advice: &Advice, destination: Option<&Destination>) -> Option<Self> {
-        let annotations = annotations(page, advice);
+    /// None if the advice is the settings in force.
+    pub fn new(page: &Page, advice: &Policy, destination: Option<&Destination>) -> Option<Self> {
+        let annotations = annotations(&page.policy, advice);
         let flag = |(key, value): (&&str, &String)| match *key {
+            STRATEGY => format!("--strategy {value}"),
             RULES => format!("--rule {value}"),
             _ => format!("--rescue {value}"),
         };
+        let strategies = page.policy.rules.iter().map(|rule| rule.strategy);
         (!annotations.is_empty()).then(|| Self {
             flags: annotations.iter().map(flag).collect::<Vec<_>>().join(" "),
             command: destination.and_then(|it| it.command(&annotations)),
             annotations,
-            rescues: advice.count(|totals, scope, verdict| advice.rescues(totals, scope, verdict)),
-            prevents: advice.count(|totals, _, verdict| advice.prevents(totals, verdict)),
-            returns: advice.count(|totals, _, verdict| advice.returns(totals, verdict)),
+            ends: (strategies.chain([page.policy.strategy]).max()).filter(|it| !it.is_lossless()),
+            rescues: count(page, |it| it.is_rescued_by(advice)),
+            prevents: count(page, |it| {
+                it.is_prevented_by(strategy_of(it.totals, advice))
+            }),
+            returns: count(page, |it| it.is_returned_by(advice)),
             risks: risks(page, advice),
         })
     }
@@ -81,17 +91,19 @@ impl Recommendation {
 
 impl Suggestion {
     /// None if the recommendation rescues nothing here.
-    pub fn new(page: &Page, advice: &Advice, totals: &Totals, scope: Scope) -> Option<Self> {
-        let rescues = advice::count(totals, |it, verdict| {
-            it == scope && advice.rescues(totals, scope, verdict)
-        });
-        let (now, strategy) = advice.strategies(totals);
+    pub fn new(page: &Page, advice: &Policy, totals: &Totals, scope: Scope) -> Option<Self> {
+        let rescues =
+            sum(cases(page, totals).filter(|it| it.scope == scope && it.is_rescued_by(advice)));
+        let (now, strategy) = (
+            strategy_of(totals, &page.policy),
+            strategy_of(totals, advice),
+        );
         (rescues > 0).then(|| Self {
             strategy,
             rescues,
-            rule: advice::rule(totals, strategy).filter(|_| strategy != now),
-            rescue: (advice.new_scopes()).filter(|_| !page.policy.rescue.0.contains(&scope)),
-            annotation: yaml(&annotations(page, advice)).join("\n"),
+            rule: rule(&totals.group, &totals.resource, strategy).filter(|_| strategy != now),
+            rescue: (!page.policy.rescue.0.contains(&scope)).then(|| advice.rescue.clone()),
+            annotation: yaml(&annotations(&page.policy, advice)).join("\n"),
             risk: risk(strategy),
         })
     }
@@ -124,13 +136,23 @@ impl Destination<'_> {
     }
 }
 
+const STRATEGY: &str = "restatus.dev/strategy";
 const RULES: &str = "restatus.dev/rules";
 
-fn annotations(page: &Page, advice: &Advice) -> BTreeMap<&'static str, String> {
-    let rules =
-        (advice.policy.rules != page.policy.rules).then(|| (RULES, advice.policy.rules_text()));
-    let rescue = (advice.new_scopes()).map(|it| ("restatus.dev/rescue", it.to_string()));
-    rules.into_iter().chain(rescue).collect()
+/// The annotations whose values differ.
+fn annotations(now: &Policy, advice: &Policy) -> BTreeMap<&'static str, String> {
+    let all = |policy: &Policy| {
+        [
+            (STRATEGY, policy.strategy.to_string()),
+            (RULES, policy.rules_text()),
+            ("restatus.dev/rescue", policy.rescue.to_string()),
+        ]
+    };
+    let now = all(now);
+    all(advice)
+        .into_iter()
+        .filter(|it| !now.contains(it))
+        .collect()
 }
 
 fn yaml(annotations: &BTreeMap<&str, String>) -> Vec<String> {
@@ -140,26 +162,18 @@ fn yaml(annotations: &BTreeMap<&str, String>) -> Vec<String> {
     .collect()
 }
 
-fn risks(page: &Page, advice: &Advice) -> Vec<String> {
-    let mut changed: BTreeMap<_, Vec<_>> = BTreeMap::new();
+/// One sentence for each strategy that some resource moves up to, and one for each new scope.
+fn risks(page: &Page, advice: &Policy) -> Vec<String> {
+    let mut raised: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for totals in &page.resources {
-        let (now, then) = advice.strategies(totals);
-        if now != then {
-            let names = changed
-                .entry((then, Some(now).filter(|now| !now.is_lossless())))
-                .or_default();
-            names.push(full_name(&totals.group, &totals.resource));
+        let then = strategy_of(totals, advice);
+        if then > strategy_of(totals, &page.policy) {
+            (raised.entry(then).or_default()).push(full_name(&totals.group, &totals.resource));
         }
     }
-    let of_strategy =
-        |((then, lossy), names): ((Strategy, Option<Strategy>), Vec<String>)| match lossy {
-            Some(lossy) => format!(
-                "{} leaves {lossy}, which can lose writes. Under {then}, {}.",
-                names.join(", "),
-                risk(then)
-            ),
-            None => format!("Under {then}, for {}, {}.", names.join(", "), risk(then)),
-        };
+    let of_strategy = |(then, names): (Strategy, Vec<String>)| {
+        format!("With {} on {then}, {}.", names.join(" and "), risk(then))
+    };
     let of_scope = |scope: &Scope| {
         let request = match scope {
             Scope::Status => "A status write",
@@ -170,8 +184,8 @@ fn risks(page: &Page, advice: &Advice) -> Vec<String> {
             "{request} can land although another part of the object has changed. That is wrong if the controller means its resourceVersion as a lock on the whole object."
         )
     };
-    let new_scopes = advice.policy.rescue.0.difference(&page.policy.rescue.0);
-    (changed
+    let new_scopes = advice.rescue.0.difference(&page.policy.rescue.0);
+    (raised
         .into_iter()
         .map(of_strategy)
         .chain(new_scopes.map(of_scope)))

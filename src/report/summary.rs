@@ -6,13 +6,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    advice::{Advice, WORTHWHILE_PERCENT},
+    advice::{NEGLIGIBLE_PERCENT, advise},
+    evidence::{count, strategy_of},
     setting::{Destination, Recommendation, Suggestion},
 };
 use crate::{
     cluster::{Unreachable, Workload},
     merge::Strategy,
-    policy::Scope,
+    policy::{Policy, Scope},
     telemetry::{
         page::{Count, Page, Pattern, Role, Tally, Totals, Verdict, total},
         unmatched::{Unmatched, unmatched},
@@ -37,6 +38,8 @@ pub struct Report {
     /// The most conflicts first.
     pub(super) resources: Vec<Resource>,
     pub(super) unmatched_rules: Vec<Unmatched>,
+    /// Labels and annotations of the pods that do not do what was meant.
+    pub(super) mistakes: Vec<String>,
     pub(super) recommendation: Option<Recommendation>,
     /// Sentences on what the counts mean, and on the conflicts that the recommendation leaves.
     pub(super) notes: Vec<String>,
@@ -107,7 +110,7 @@ impl Report {
 
     pub(super) fn new(page: &Page, destination: Option<&Destination>) -> Self {
         let unmatched_rules = unmatched(&page.policy.rules, &page.traffic);
-        let advice = Advice::new(page, &unmatched_rules);
+        let advice = advise(page, &unmatched_rules);
         let mut resources: Vec<_> = (page.resources.iter())
             .map(|totals| Resource::new(page, &advice, totals))
             .collect();
@@ -121,6 +124,7 @@ impl Report {
             returned: page.returned(),
             resources,
             unmatched_rules,
+            mistakes: Vec::new(),
             recommendation: Recommendation::new(page, &advice, destination),
             notes: what_is_left(page, &advice),
         }
@@ -128,18 +132,13 @@ impl Report {
 }
 
 /// Says why the recommendation leaves some of the returned conflicts.
-fn what_is_left(page: &Page, advice: &Advice) -> Vec<String> {
-    let too_few = advice.count(|totals, scope, verdict| {
-        advice.could_rescue(totals, scope, verdict) && !advice.rescues(totals, scope, verdict)
-    });
-    let beyond = advice.count(|totals, scope, verdict| {
-        advice.is_open(totals, scope, verdict) && !advice.could_rescue(totals, scope, verdict)
-    });
-    let unwaited =
-        advice.count(|_, _, verdict| !page.policy.cache_wait && advice.is_preventable(verdict));
-    let forbidden = advice.count(|_, _, verdict| verdict.reason == "forbidden");
+fn what_is_left(page: &Page, advice: &Policy) -> Vec<String> {
+    let too_few = count(page, |it| it.is_rescuable() && !it.is_rescued_by(advice));
+    let beyond = count(page, |it| it.is_open() && !it.is_rescuable());
+    let unwaited = count(page, |it| !page.policy.cache_wait && it.is_preventable());
+    let forbidden = count(page, |it| it.verdict.reason == "forbidden");
     [
-        (too_few, format!("could be rescued, but each step towards that gains at most {WORTHWHILE_PERCENT}% of all conflicts, which is not worth its risk.")),
+        (too_few, format!("could be rescued by a stronger setting. None is recommended for {NEGLIGIBLE_PERCENT}% of all conflicts or less.")),
         (beyond, "cannot be shown to be safe to rescue. The controller retries them, as it would without restatus.".into()),
         (unwaited, "came from the controller's own writes. The cache wait prevents most of those, and it is turned off.".into()),
         (forbidden, "have the reason forbidden. Let the controller get and list what it writes.".into()),
@@ -151,7 +150,7 @@ fn what_is_left(page: &Page, advice: &Advice) -> Vec<String> {
 }
 
 impl Resource {
-    fn new(page: &Page, advice: &Advice, totals: &Totals) -> Self {
+    fn new(page: &Page, advice: &Policy, totals: &Totals) -> Self {
         let [status, updates, patches] = totals.tallies().map(|(scope, tally)| Section {
             suggestions: Vec::from_iter(Suggestion::new(page, advice, totals, scope)),
             ..Section::new(tally, commonest(page, totals, scope))
@@ -159,7 +158,7 @@ impl Resource {
         Self {
             group: totals.group.clone(),
             resource: totals.resource.clone(),
-            strategy: advice.strategies(totals).0,
+            strategy: strategy_of(totals, &page.policy),
             total_rescued: totals.total_rescued(),
             total_returned: totals.total_returned,
             status,

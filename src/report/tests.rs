@@ -118,7 +118,7 @@ fn a_strategy_that_can_lose_writes_is_stepped_down_and_the_price_is_named() {
     for part in [
         "--rule things.x.io=disjoint\n",
         "would have returned 4",
-        "leaves merge",
+        "It replaces merge",
         "6 cannot be shown to be safe",
     ] {
         assert!(text.contains(part), "{text}");
@@ -274,4 +274,79 @@ fn no_name_can_steer_the_terminal_or_the_shell() {
             &workload.to_string()
         ]
     );
+}
+
+#[test]
+fn no_scope_is_added_without_ending_every_strategy_that_can_lose_writes() {
+    let conflicts = [(THINGS, "updates", "not_enabled", "spec", "safe", 100)];
+    assert_eq!(
+        advice(
+            json!({"strategy": "merge", "rules": ["quiet=overwrite"]}),
+            &conflicts
+        ),
+        "--rescue status,updates --rule quiet=safe --strategy safe"
+    );
+}
+
+#[test]
+fn a_rule_reaches_only_the_resource_that_needs_it() {
+    let conflicts = [
+        (
+            "services",
+            "status",
+            "state_changed",
+            "status",
+            "disjoint",
+            50,
+        ),
+        (
+            "services.serving.knative.dev",
+            "status",
+            "none",
+            "spec",
+            "safe",
+            50,
+        ),
+    ];
+    assert_eq!(
+        advice(json!({}), &conflicts),
+        "--rule services=disjoint,services.serving.knative.dev=safe"
+    );
+    let waiting = json!({"rules": ["services.serving.knative.dev=observe"]});
+    assert_eq!(
+        advice(waiting, &conflicts[..1]),
+        "--rule services.serving.knative.dev=observe,services=disjoint"
+    );
+}
+
+#[test]
+fn a_misspelt_rule_that_protects_is_spelt_right_and_not_outbid() {
+    let conflicts = [(THINGS, "status", "state_changed", "status", "disjoint", 5)];
+    assert_eq!(
+        advice(json!({"rules": ["thing.x.io=observe"]}), &conflicts),
+        "--rule thing.x.io=observe,things.x.io=observe"
+    );
+}
+
+#[test]
+fn what_is_negligible_is_judged_over_all_resources_together() {
+    let names: Vec<_> = (0..60).map(|number| format!("r{number}.x.io")).collect();
+    let spread: Vec<_> = (names
+        .iter()
+        .map(|name| (&**name, "status", "observe", "metadata", "strict", 100)))
+    .collect();
+    assert_eq!(
+        advice(json!({"strategy": "observe"}), &spread)
+            .matches("=strict")
+            .count(),
+        59
+    );
+
+    let scattered = [
+        (THINGS, "status", "none", "spec", "safe", 1000),
+        (THINGS, "updates", "not_enabled", "spec", "safe", 1),
+        ("a.x.io", "updates", "not_enabled", "spec", "disjoint", 15),
+        ("b.x.io", "updates", "not_enabled", "spec", "disjoint", 15),
+    ];
+    assert_eq!(advice(json!({}), &scattered), "");
 }

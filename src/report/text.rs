@@ -42,12 +42,19 @@ impl Report {
             lines.push(String::new());
         }
         lines.extend(self.unmatched_rules.iter().map(ToString::to_string));
+        lines.extend(
+            self.mistakes
+                .iter()
+                .map(|it| format!("Correct this first: {it}")),
+        );
+        let has_slip =
+            !self.mistakes.is_empty() || self.unmatched_rules.iter().any(|it| it.meant.is_some());
         match &self.recommendation {
             Some(recommendation) => lines.extend(recommendation.lines(self.returned)),
-            None if !self.resources.is_empty() => {
+            None if has_slip || self.resources.is_empty() && self.status_writes == 0 => {}
+            None => {
                 lines.push("Nothing to do: keep the strategy and the scope as they are.".into())
             }
-            None => {}
         }
         lines.extend(self.notes.iter().cloned());
         lines
@@ -70,7 +77,7 @@ impl Report {
         } else if *status_writes == 0 {
             format!("No conflicts since {since}, and no status write.")
         } else {
-            format!("No conflicts since {since}. Status writes: {status_writes}. Nothing to do.")
+            format!("No conflicts since {since}. Status writes: {status_writes}.")
         }
     }
 }
@@ -102,6 +109,10 @@ impl Recommendation {
         } = self;
         let mut lines = vec!["Recommendation:".to_owned()];
         lines.extend(self.yaml().iter().map(|line| format!("    {line}")));
+        lines.extend(
+            self.ends
+                .map(|it| format!("  It replaces {it}, because that strategy can lose writes.")),
+        );
         let effects = [
             (
                 rescues,
@@ -115,9 +126,7 @@ impl Recommendation {
             ),
             (
                 returns,
-                format!(
-                    "It would have returned {returns} that were rescued at the risk of a lost write."
-                ),
+                format!("It would have returned {returns} of those that were rescued."),
             ),
         ];
         lines.extend(

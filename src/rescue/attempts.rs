@@ -261,11 +261,20 @@ impl Rescuer {
     }
 
     /// Tells the record of an explanation, and which of its writers are the controller's own loops.
-    fn note(&self, conflict: &Conflict, explanation: Explanation, record: &mut Record) {
+    fn note(&self, conflict: &Conflict, mut explanation: Explanation, record: &mut Record) {
         let base = conflict.lock.meta.version().unwrap_or(u64::MAX);
         let (loops, object) = (&self.sender.loops, &conflict.write.target);
-        let mut own_writers = explanation.changes.writers.clone();
-        own_writers.retain(|writer| loops.wrote_after(object, writer, base));
+        let changes = &mut explanation.changes;
+        let mut own_writers = changes.writers.clone();
+        own_writers.retain(|writer| loops.last_write(object, writer) > Some(base));
+        // An own loop that last wrote before base is not the writer, if another is known to be.
+        if changes.writers_are_guessed && !own_writers.is_empty() {
+            (changes.writers).retain(|writer| {
+                loops
+                    .last_write(object, writer)
+                    .is_none_or(|last| last > base)
+            });
+        }
         record.explained(explanation, own_writers);
     }
 

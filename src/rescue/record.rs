@@ -75,6 +75,7 @@ impl Record {
             ours,
             theirs,
             writers,
+            ..
         } = &self.explanation.changes;
         let (cause, needs) = (
             <&str>::from(verdict.cause),
@@ -154,6 +155,7 @@ impl Drop for Record {
             ours,
             theirs,
             writers,
+            ..
         } = std::mem::take(&mut self.explanation.changes);
         let entry = Entry {
             time: jiff::Timestamp::now(),

@@ -29,6 +29,8 @@ pub struct Status {
     notes: Vec<String>,
     #[serde(skip)]
     namespace: Option<String>,
+    #[serde(skip)]
+    selector: String,
 }
 
 /// One workload. A set has more than one member where its replicas differ.
@@ -104,6 +106,7 @@ impl Status {
             unreachable: sidecars.iter().filter_map(Sidecar::unreachable).collect(),
             notes,
             namespace: cluster.namespace.clone(),
+            selector: selector.into(),
         })
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     cluster::{Cluster, Namespaces, Sidecar, title},
     inject::{
-        Injector, is_from_webhook,
+        Injector, OPT_IN_LABEL, is_from_webhook,
         pod::{self, named},
     },
     webhook::deployed_settings,
@@ -36,6 +36,9 @@ pub(super) struct Restart {
 #[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Doubt {
+    /// The namespace has lost its label, or has an annotation with a bad value.
+    #[strum(to_string = "would lose the sidecar")]
+    WouldLoseSidecar,
     #[strum(to_string = "no sidecar")]
     NoSidecar,
     /// A restart would not change a sidecar that is written into the pod template.
@@ -126,11 +129,18 @@ fn changes_of(
     if !is_from_webhook(pod) {
         return Err(Doubt::Manifest);
     }
+    let is_labelled = pod["metadata"]["labels"][OPT_IN_LABEL] == "true" || namespaces.opts_in(pod);
+    if !is_labelled && !namespaces.of(pod).is_null() {
+        return Err(Doubt::WouldLoseSidecar);
+    }
     let webhook = webhook.ok_or(Doubt::WebhookUnknown)?;
     let namespace = match namespaces.of(pod) {
         _ if !webhook.reads_namespaces => &Value::Null,
         Value::Null => return Err(Doubt::NamespaceUnknown),
         namespace => namespace,
     };
+    if webhook.injector.skips_pods_in(namespace) {
+        return Err(Doubt::WouldLoseSidecar);
+    }
     (webhook.injector.changes_since(pod, namespace)).ok_or(Doubt::OlderWebhook)
 }

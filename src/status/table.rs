@@ -22,6 +22,10 @@ const HEADINGS: [&str; 11] = [
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines = match (&self.workloads[..], &self.namespace) {
+            ([], _) if !self.selector.is_empty() => vec![format!(
+                "No pod that matches {:?} has the sidecar.",
+                self.selector
+            )],
             ([], Some(name)) => vec![format!(
                 "No pod in namespace {name} has the sidecar. -A looks in all namespaces."
             )],

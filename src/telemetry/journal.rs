@@ -113,9 +113,6 @@ impl Journal {
 
     /// Enters an update or a patch.
     pub fn add_write(&self, labels: ResourceLabels, is_status: bool) {
-        if is_status {
-            labels.count("restatus_status_writes_total");
-        }
         if self.traffic.write(labels, is_status) {
             self.warn_of_rules(false);
         }

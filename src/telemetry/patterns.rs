@@ -26,8 +26,8 @@ impl Patterns {
             scope: conflict.scope,
             writers: conflict.writers.clone(),
             own_writers: conflict.own_writers.clone(),
-            their_paths: conflict.their_paths.clone(),
-            our_paths: conflict.our_paths.clone(),
+            their_paths: sorted(&conflict.their_paths),
+            our_paths: sorted(&conflict.our_paths),
             needs: conflict.verdict.needs,
         };
         let known = self.0.iter().position(|it| it.pattern.shape == shape);
@@ -59,6 +59,13 @@ impl Patterns {
     }
 }
 
+/// Paths come in the order of an object's members, which depends on who encoded it.
+fn sorted(paths: &[String]) -> Vec<String> {
+    let mut paths = paths.to_vec();
+    paths.sort();
+    paths
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -72,6 +79,16 @@ mod tests {
             "writers": [], "our_paths": [], "their_paths": [path],
         });
         serde_json::from_value(entry).unwrap()
+    }
+
+    #[test]
+    fn the_order_of_paths_makes_no_new_pattern() {
+        let (mut patterns, mut entry) = (Patterns::default(), conflict("a"));
+        entry.their_paths.push("b".into());
+        patterns.add(&entry);
+        entry.their_paths.reverse();
+        patterns.add(&entry);
+        assert_eq!(patterns.all()[0].count, 2);
     }
 
     #[test]

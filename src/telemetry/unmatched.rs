@@ -54,7 +54,10 @@ fn is_near(rule: &Rule, written: &Written) -> bool {
     // A group may be cut short, or come after a version, as kubectl allows.
     let is_near_group = |group: &String| {
         written.group.starts_with(group)
-            || group.ends_with(&written.group)
+            || group
+                .split_once('.')
+                .is_some_and(|(_, rest)| rest == written.group)
+            || written.group.is_empty() && matches!(&**group, "core" | "v1")
             || damerau_levenshtein(group, &written.group) <= 2
     };
     (is_singular || damerau_levenshtein(name, plural) <= 1)
@@ -103,6 +106,10 @@ mod tests {
     #[test]
     fn nothing_is_claimed_that_the_writes_do_not_show() {
         assert_eq!(meant("widgets.x.io", "gadgets.x.io"), Some(None));
+        assert_eq!(
+            meant("services.serving.knative.dev", "services"),
+            Some(None)
+        );
         assert_eq!(meant("widgets", "widgets.x.io"), None);
         assert_eq!(meant("widgets", "other.other"), None);
     }

@@ -29,10 +29,9 @@ impl Loops {
         *last = version.max(*last);
     }
 
-    /// Whether the manager is known to have written the object after this version.
-    pub fn wrote_after(&self, object: &Target, manager: &str, version: u64) -> bool {
-        let records = self.0.lock();
-        (records.peek(&key(object, manager))).is_some_and(|&last| last > version)
+    /// The version of the manager's last write to the object, if that is known.
+    pub fn last_write(&self, object: &Target, manager: &str) -> Option<u64> {
+        self.0.lock().peek(&key(object, manager)).copied()
     }
 }
 

@@ -3,6 +3,7 @@ package packaging
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -157,6 +158,38 @@ func TestReportAndStatus(t *testing.T) {
 
 		kubectl(t, "", "annotate", "namespace", ns, "restatus.dev/memory-limit=256Mi").ok(t)
 		wantText(t, restarts(), "{deployment/new {[memory-limit]}}")
+		kubectl(t, "", "annotate", "namespace", ns, "restatus.dev/strategy=safe").ok(t)
+		wantText(t, restarts(), "{deployment/new {[memory-limit strategy]}}")
+		kubectl(t, "", "annotate", "namespace", ns, "restatus.dev/stratgey=safe").ok(t)
+		wantText(t, restarts(), "{deployment/new {[memory-limit]}}")
+		kubectl(t, "", "annotate", "namespace", ns, "restatus.dev/rescue=all").ok(t)
+		wantText(t, asAdmin(t, "status", "-n", ns).ok(t), "? (would lose the sidecar)")
+	})
+
+	t.Run("status warns of a namespace that has lost its label", func(t *testing.T) {
+		ns := namespace(t, optIn, "true")
+		unlabelled := replicaOf("a")
+		delete(unlabelled.Labels, optIn)
+		until(t, func(ctx context.Context) error {
+			if len(sidecars(must(cluster().Client.CoreV1().Pods(ns).Create(ctx, unlabelled, dryRun)))) == 0 {
+				return errors.New("the API server has not seen the label yet")
+			}
+			return nil
+		})
+		n.runWith(t, ns, unlabelled, waiting.AdminURL)
+		wantText(t, table(asAdmin(t, "status", "-n", ns).ok(t)), " 0 0 0 no ")
+		kubectl(t, "", "label", "namespace", ns, optIn+"-").ok(t)
+		wantText(t, asAdmin(t, "status", "-n", ns).ok(t), "? (would lose the sidecar)")
+	})
+
+	t.Run("report gives no command that a misspelt annotation would defeat", func(t *testing.T) {
+		ns := namespace(t)
+		n.runWith(t, ns, replicaOf("a", "metadata: {annotations: {restatus.dev/stratgey: safe}}"), leading.AdminURL)
+		report := asAdmin(t, "report", "deploy/a", "-n", ns).ok(t)
+		wantText(t, report, "Correct this first: the annotation restatus.dev/stratgey should be")
+		if strings.Contains(report, "kubectl") || strings.Contains(report, "Nothing to do") {
+			t.Error(report)
+		}
 	})
 
 	t.Run("both read a sidecar of the first release", func(t *testing.T) {

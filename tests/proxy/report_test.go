@@ -97,7 +97,7 @@ func TestTheReportNeverRecommendsAStrategyThatCanLoseWrites(t *testing.T) {
 
 		lacks(t, s.report(), "=merge", "=overwrite")
 		if strategy == "merge" {
-			contains(t, s.report(), "--rule widgets.proxy.test=safe\n", "would have returned 1")
+			contains(t, s.report(), "--strategy safe\n", "would have returned 1")
 		} else {
 			contains(t, s.report(), "Nothing to do", "2 cannot be shown to be safe")
 		}
@@ -147,6 +147,7 @@ func TestARuleThatMatchesNothingIsNamedInTheReportAndTheLog(t *testing.T) {
 	s := start(t, "--rule", "widget.proxy.test=disjoint,configmaps=safe,things=strict")
 	o, config := create(t, widgets), create(t, configMaps)
 	s.put(config.path, config.created).ok()
+	s.put("/apis/proxy.test/v1/namespaces/default/absents/a/status", o.created).is(http.StatusNotFound)
 	s.put(o.status, o.created.withCondition("Ready")).ok()
 
 	contains(t, s.report(), "The rule widget.proxy.test=disjoint has matched no write. Did you mean widgets.proxy.test?", "things=strict has matched no write.\n")
