@@ -18,7 +18,7 @@ build() {
 }
 built=$work/$host/release/restatus
 
-rm -rf "$work/profiles" "$work/bin"
+rm -rf "${work:?}/profiles" "${work:?}/bin"
 build "-Cprofile-generate=$work/profiles"
 TEST_BINARY=$built go run -C tests ./cmd/bench -peers= -repeats 1 -out "$work/training" \
   -rows get,get-parallel,put,cache-wait,rescue,watch,churn-release >/dev/null
