@@ -36,21 +36,22 @@ func TestAStaleReadAfterASkippedWaitBringsTheWaitBack(t *testing.T) {
 	events, current := s.watch(o.collection, o.following()), o.touch()
 	events.reaches(current)
 	before, count := current, 0
-	// write says whether its answer was held.
+	// write says whether its wait was skipped. An answer that is not held says less, since on a busy
+	// machine a watch can be too late to be waited for.
 	write := func() bool {
-		held, _ := s.waits()
+		_, skipped := s.waits()
 		count++
 		before, current = current, s.put(o.status, current.with(`status: {count: %d}`, count)).ok()
-		heldNow, _ := s.waits()
-		return heldNow > held
+		_, skippedNow := s.waits()
+		return skippedNow > skipped
 	}
-	eventually(t, "a held answer", false, write)
+	eventually(t, "a skipped wait", true, write)
 
 	s.put(o.status, before.with(`status: {count: -1}`)).returned("state_changed")
 	// Any conflict makes its own object wait for a quarter of a second. The grant outlasts that.
 	time.Sleep(300 * time.Millisecond)
 	// The pause alone earns one wait at most.
 	for range 2 {
-		equal(t, "a held answer", write(), true)
+		equal(t, "a skipped wait", write(), false)
 	}
 }
