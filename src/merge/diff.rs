@@ -27,8 +27,8 @@ pub struct Changes {
     pub theirs: Vec<String>,
     /// The field managers behind theirs' changes.
     pub writers: Vec<String>,
-    /// `writers` only own what changed, so some of them may not have written since base.
-    pub writers_are_guessed: bool,
+    /// See [`Writers::are_stamped`].
+    pub writers_are_stamped: bool,
 }
 
 impl Changes {
@@ -49,27 +49,37 @@ impl Changes {
             visit_spec(base, ours, &mut in_ours);
         }
         visit_object(base, theirs, &mut |path| note(&mut changes.theirs, path));
-        let names = writers(base, theirs).into_iter().take(MAX_WRITERS);
+        let Writers { names, are_stamped } = writers(base, theirs);
+        let names = names.into_iter().take(MAX_WRITERS);
         changes.writers = names.map(|name| format!("{name:.MAX_NAME$}")).collect();
-        changes.writers_are_guessed = stamped_between(base, theirs).is_empty();
+        changes.writers_are_stamped = are_stamped;
         changes
     }
 }
 
+/// The field managers that may have made some changes.
+pub struct Writers<'a> {
+    pub names: BTreeSet<&'a str>,
+    /// They have a new entry or time in `managedFields`, which leaves no doubt. Otherwise they only
+    /// own what changed.
+    pub are_stamped: bool,
+}
+
 /// The field managers behind the changes between two stored versions.
-pub fn writers<'a>(before: &Value, after: &'a Value) -> BTreeSet<&'a str> {
-    let mut writers = stamped_between(before, after);
+pub fn writers<'a>(before: &Value, after: &'a Value) -> Writers<'a> {
+    let mut names = stamped_between(before, after);
+    let are_stamped = !names.is_empty();
     // Stamps are in whole seconds, so a quick second write shows only in who owns what changed.
-    if writers.is_empty() {
+    if !are_stamped {
         let mut paths = 0;
         visit_object(before, after, &mut |path| {
             paths += 1;
             if paths <= MAX_PATHS {
-                writers.extend(owners(after, path));
+                names.extend(owners(after, path));
             }
         });
     }
-    writers
+    Writers { names, are_stamped }
 }
 
 fn visit_object(before: &Value, after: &Value, changed: Visitor) {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     comparison::Case,
     diff::writers,
-    managers::{last_written, stamped_between, status_was_written},
+    managers::{last_written, status_was_written},
     parts::{Endpoint, same_content, same_status},
     places::Places,
     verdict::OwnWrite,
@@ -42,6 +42,7 @@ pub struct Step {
 impl Step {
     /// The write that made `after` from `before`, as a request to this endpoint sees it.
     pub fn new(before: &Value, after: &Value, endpoint: Endpoint) -> Self {
+        let writers = writers(before, after);
         Self {
             in_scope: match endpoint {
                 Endpoint::Status => !same_status(before, after),
@@ -50,11 +51,8 @@ impl Step {
             places: Places::between(before, after, endpoint == Endpoint::Object, true),
             metadata: Places::between(before, after, false, false),
             through_status: !same_status(before, after) || status_was_written(before, after),
-            writers: writers(before, after)
-                .into_iter()
-                .map(String::from)
-                .collect(),
-            is_stamped: !stamped_between(before, after).is_empty(),
+            writers: writers.names.into_iter().map(String::from).collect(),
+            is_stamped: writers.are_stamped,
             time: last_written(after, None),
         }
     }

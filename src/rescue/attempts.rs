@@ -268,7 +268,7 @@ impl Rescuer {
         let mut own_writers = changes.writers.clone();
         own_writers.retain(|writer| loops.last_write(object, writer) > Some(base));
         // An own loop that last wrote before base is not the writer, if another is known to be.
-        if changes.writers_are_guessed && !own_writers.is_empty() {
+        if !changes.writers_are_stamped && !own_writers.is_empty() {
             (changes.writers).retain(|writer| {
                 loops
                     .last_write(object, writer)
