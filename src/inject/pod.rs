@@ -18,6 +18,11 @@ impl<'a> Container<'a> {
         text(&self.value["name"])
     }
 
+    /// Whether it runs `restatus webhook`, as the chart's container does.
+    fn is_webhook(&self) -> bool {
+        self.value["args"][0] == "webhook"
+    }
+
     /// The words of its command line.
     pub fn words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let words = items(&self.value["command"]).iter();
@@ -46,9 +51,13 @@ pub fn containers(pod: &Value) -> impl Iterator<Item = Container<'_>> {
 /// Goes by the admin port's name, which a hand-wired sidecar has too, and so has the webhook.
 pub fn sidecar(pod: &Value) -> Option<Container<'_>> {
     containers(pod).find(|container| {
-        named(&container.value["ports"], ADMIN_PORT_NAME).is_some()
-            && container.value["args"][0] != "webhook"
+        named(&container.value["ports"], ADMIN_PORT_NAME).is_some() && !container.is_webhook()
     })
+}
+
+/// The webhook's container in a Deployment's pod template.
+pub fn webhook(deployment: &Value) -> Option<Container<'_>> {
+    containers(&deployment["spec"]["template"]).find(Container::is_webhook)
 }
 
 pub fn opts_out(object: &Value) -> bool {

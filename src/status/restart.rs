@@ -58,7 +58,7 @@ impl Webhook {
     pub async fn find(cluster: &Cluster) -> anyhow::Result<Self> {
         let mut found = None;
         let visit = |deployment: Value| {
-            if container(&deployment).is_some() {
+            if pod::webhook(&deployment).is_some() {
                 found.get_or_insert(deployment);
             }
         };
@@ -76,7 +76,7 @@ impl Webhook {
         let injector = deployed_settings(&deployment, false)
             .map_err(|_| anyhow!("Deployment {name} has a setting that only a newer restatus knows"))?
             .with_context(|| format!("Deployment {name} has no available pod of its current template, or does not spell out its flags"))?;
-        let ignores_namespaces = container(&deployment).is_some_and(|it| {
+        let ignores_namespaces = pod::webhook(&deployment).is_some_and(|it| {
             it.words().any(|word| word == "--no-lookups")
                 || named(&it.value["env"], "RESTATUS_NO_LOOKUPS")
                     .is_some_and(|it| it["value"] == "true")
@@ -86,10 +86,6 @@ impl Webhook {
             reads_namespaces: !ignores_namespaces,
         })
     }
-}
-
-fn container(deployment: &Value) -> Option<pod::Container<'_>> {
-    pod::containers(&deployment["spec"]["template"]).find(|it| it.value["args"][0] == "webhook")
 }
 
 impl Restart {

@@ -21,8 +21,7 @@ const FLAGS: [(&str, &str); 4] = [
 /// The settings in a Deployment's template, once they are known to work. None if they are not, or
 /// cannot be read from the template. It is an error if this version does not understand them.
 pub fn settings(deployment: &Value, is_stopping: bool) -> Result<Option<Injector>, String> {
-    let template = &deployment["spec"]["template"];
-    let webhook = pod::containers(template).find(|it| it.value["args"][0] == "webhook");
+    let webhook = pod::webhook(deployment);
     let Some(flags) =
         (webhook.filter(|_| has_proved_itself(deployment, is_stopping))).and_then(flags)
     else {
