@@ -15,13 +15,16 @@ import (
 	"restatus.dev/tests/e2e/cluster"
 )
 
+// slip names its resource in the singular, and so matches nothing.
+const slip = "policy.demo.restatus.dev=safe"
+
 // followTheAdvice observes an operator, pastes the report's command, and looks again.
 func followTheAdvice(t *testing.T) {
 	ns := operatorNamespace(t)
 	deployment := operator(ns, "--leader-elect")
 	deployment.Spec.Replicas = new(int32(2))
 	deployment.Spec.Template.Labels[optIn] = "true"
-	deployment.Spec.Template.Annotations = map[string]string{"restatus.dev/strategy": "observe"}
+	deployment.Spec.Template.Annotations = map[string]string{"restatus.dev/strategy": "observe", "restatus.dev/rules": slip}
 	ns.Create("operator", deployment)
 	leader, standby := awaitElection(ns, "")
 	expectCheck(ns, 0, "- Status writes", leader.Name+": it reads through the sidecar", standby.Name+": it is on standby")
@@ -41,7 +44,15 @@ func followTheAdvice(t *testing.T) {
 	t.Log(report)
 	expectText(t, report, leader.Name+" (leader)", standby.Name+" (standby)", "while the controller changed status.", "Risk:")
 	expectText(t, cluster.Run(t, "restatus", "report", standby.Name, "--namespace", ns.Name), "on standby")
-	expectStatus(ns, `deployment/operator 2/2 \S+ observe status [1-9]\d* 0 [1-9]\d* no <none>`)
+	expectStatus(ns, `deployment/operator 2/2 \S+ observe status [1-9]\d* 0 [1-9]\d* no `+slip)
+	expectText(t, report, "The rule "+slip+" has matched no write. Did you mean policies.demo.restatus.dev?")
+	expectText(t, ns.Kubectl("logs", leader.Name, "--container=restatus"), "a rule has matched no write")
+	for _, command := range []string{"status", "report"} {
+		// Pods of an earlier test may be on their way out, and then the exit code is not 0.
+		printed, _ := cluster.Try(cluster.Command("restatus", command, "-A", "-l", "app=operator"))
+		expectText(t, printed, ns.Name, "deployment/operator")
+	}
+	expectText(t, cluster.Run(t, "restatus", "check", "--namespace", ns.Name, "-o", "json"), `"state": "writing"`, `"state": "standby"`)
 
 	command := regexp.MustCompile(`(?m)^ +kubectl (.*) -p '(.*)'$`).FindStringSubmatch(report)
 	if command == nil {
@@ -55,6 +66,10 @@ func followTheAdvice(t *testing.T) {
 	expectStatus(ns, `deployment/operator 2/2 \S+ observe status [1-9]\d* [1-9]\d* \d+ no policies.demo.restatus.dev=(strict|safe|disjoint)\n`)
 	expectCheck(ns, 0, "✓ Status writes: workloads that write through restatus: 1 of 1")
 	t.Log(cluster.Run(t, "restatus", "status", "--namespace", ns.Name), cluster.Run(t, "restatus", "report", "--namespace", ns.Name))
+
+	ns.Kubectl("annotate", "deployment", "operator", "restatus.dev/rescue=status,updates")
+	ns.Kubectl("annotate", "pod", leader.Name, "restatus.dev/timeout=5s")
+	expectCheck(ns, 1, "✗ Labels and annotations: mistakes: 2", "restatus.dev/rescue is on the workload itself", "restatus.dev/timeout is unknown")
 }
 
 // awaitElection returns the ready pod that holds the Lease, which is not the former leader, and another ready pod.
