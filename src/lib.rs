@@ -16,6 +16,7 @@ mod inject;
 mod kubeconfig;
 mod memory;
 mod merge;
+mod pki;
 mod policy;
 mod proxy;
 mod report;

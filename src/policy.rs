@@ -64,10 +64,7 @@ impl FromStr for Scopes {
     fn from_str(text: &str) -> Result<Self, String> {
         const EXPECTED: &str =
             "expected one or more of status, updates and patches, separated by commas";
-        let words = text
-            .split(|c: char| c == ',' || c.is_whitespace())
-            .filter(|word| !word.is_empty());
-        let scopes: BTreeSet<_> = words
+        let scopes: BTreeSet<_> = words(text)
             .map(|word| {
                 word.parse()
                     .map_err(|_| format!("cannot rescue {word:?}: {EXPECTED}"))
@@ -92,6 +89,12 @@ impl fmt::Display for Scopes {
                 .join(","),
         )
     }
+}
+
+/// The values of a list, which are separated by commas or spaces.
+pub fn words(value: &str) -> impl Iterator<Item = &str> {
+    let words = value.split(|c: char| c == ',' || c.is_whitespace());
+    words.filter(|word| !word.is_empty())
 }
 
 /// `RESOURCE[.GROUP]=STRATEGY`. Without a group it matches the resource in every group, as kubectl does.

@@ -5,7 +5,7 @@ use tracing::Level;
 
 use crate::{
     merge::Strategy,
-    policy::{Policy, Rule, Scopes},
+    policy::{Policy, Rule, Scopes, words},
 };
 
 /// What each of our annotations starts with.
@@ -137,12 +137,6 @@ pub fn resembles(key: &str, value: &str) -> Option<&'static str> {
 /// As [`resembles`], but not for a key that is spelled right.
 pub fn near_miss(key: &str, value: &str) -> Option<&'static str> {
     resembles(key, value).filter(|right| key.strip_prefix(PREFIX) != Some(right))
-}
-
-/// The values of a list, which are separated by commas or spaces.
-pub fn words(value: &str) -> impl Iterator<Item = &str> {
-    let words = value.split(|c: char| c == ',' || c.is_whitespace());
-    words.filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

@@ -1,14 +1,14 @@
-//! How long an informer gets to decode and store an event that we have forwarded. Nothing on the
-//! wire says when it has; only a later conflict says when it had not.
+//! How long an informer gets to decode and store an event that we have forwarded. We cannot see
+//! when it has done so. We only learn from a later conflict that the time was too short.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::After;
+use super::answer::After;
 
 const AFTER_WRITE: Duration = Duration::from_millis(1);
-/// Longer, since to miss a status write means a conflict that `safe` cannot rescue.
+/// This is longer, because a copy that lacks a status write causes a conflict that `safe` cannot rescue.
 const AFTER_STATUS_WRITE: Duration = Duration::from_millis(5);
 const MAX_DOUBLINGS: u64 = 3;
 const HALF_LIFE: Duration = Duration::from_secs(60);

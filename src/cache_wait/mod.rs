@@ -2,6 +2,7 @@
 //! next read from its cache is not stale.
 
 mod allowance;
+mod answer;
 mod margin;
 mod pace;
 mod progress;
@@ -20,16 +21,15 @@ use crate::wire::{
     path::Resource,
     watch::Scanner,
 };
+pub use answer::{After, Answer};
 use pace::{Last, Outcome, Pace};
 pub use watch::Watch;
 
-/// For all watches together. Past it the answer goes out anyway.
+/// The longest wait for all of an answer's watches together. After it the answer goes out anyway.
 const TIMEOUT: Duration = Duration::from_millis(100);
-/// A controller that writes within this time of an event had little else in its queue.
-const RECENT: Duration = Duration::from_millis(250);
-/// What is known of an object is of use for a second at most.
+/// A record of an object is of use for a second at most, so few are needed.
 const MAX_OBJECTS: usize = 1024;
-/// tokio rounds a deadline up to a whole millisecond, and then the time that is left until it.
+/// tokio's timers fire about this late, because it rounds up to whole milliseconds twice.
 const TIMER_LATENESS: Duration = Duration::from_millis(1);
 
 /// The open watches of one port, and what the writes under them have shown.
@@ -41,30 +41,6 @@ pub struct CacheWait {
 struct Watched {
     watches: Vec<Arc<Watch>>,
     pace: Arc<Mutex<Pace>>,
-}
-
-/// An answer that is about to go out.
-pub struct Answer<'a> {
-    /// The same for each write of one object by one caller.
-    pub writer: u64,
-    /// When the write reached us.
-    pub arrived: Instant,
-    /// The resourceVersion that the write named, if it did.
-    pub made_from: Option<u64>,
-    /// The version that the caller should find in its cache next.
-    pub shows: &'a Meta,
-    pub after: After,
-}
-
-/// What an answer follows.
-#[derive(Clone, Copy, PartialEq)]
-pub enum After {
-    Write,
-    StatusWrite,
-    /// Whether it was rescued or not, the edit that it met has queued another reconcile.
-    Conflict,
-    /// A returned conflict that shows the caller's copy to have lacked its own last write.
-    StaleRead,
 }
 
 impl Default for CacheWait {

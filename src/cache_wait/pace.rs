@@ -7,8 +7,14 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{After, Answer, RECENT, allowance::Allowance, margin::Margin};
+use super::{
+    allowance::Allowance,
+    answer::{After, Answer},
+    margin::Margin,
+};
 
+/// A controller that writes within this time of an event had little else in its queue.
+pub const RECENT: Duration = Duration::from_millis(250);
 /// A write that comes later than this after an answer is taken for another loop's, which read the
 /// object before that answer.
 const NEXT_RECONCILE: Duration = Duration::from_secs(1);
@@ -24,7 +30,7 @@ pub struct Pace {
 pub struct Last {
     version: u64,
     answered: Instant,
-    /// None once a conflict has been put down to it, since one answer is only one piece of evidence.
+    /// How its wait ended. The first conflict that is blamed on this answer clears it, so that it counts once.
     outcome: Option<Outcome>,
     /// Until then another reconcile of the object is likely to follow at once.
     active_until: Instant,
@@ -73,8 +79,8 @@ impl Pace {
             }
         }
         let last = last.map(|last| *last);
-        // A controller that acts on someone else's change so soon has no backlog. Its own changes
-        // say nothing about that, so they only inherit what is known.
+        // A controller that acts on someone else's change so soon has no backlog. Writing again
+        // after its own change shows no such thing, so the object keeps the state that it had.
         let is_new_to_caller = last.is_none_or(|last| answer.made_from > Some(last.version));
         let is_conflict = matches!(answer.after, After::Conflict | After::StaleRead);
         let active_until = if is_conflict || is_recent && is_new_to_caller {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
-use super::RECENT;
+use super::pace::RECENT;
 use crate::wire::{
     path::Query,
     watch::{Event, EventKind},

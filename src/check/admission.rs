@@ -12,7 +12,8 @@ use crate::{
         OPT_IN_LABEL, is_from_webhook,
         pod::{items, text},
     },
-    webhook::{PROBE_ANNOTATION, pem_expiries},
+    pki::pem_expiries,
+    webhook::PROBE_ANNOTATION,
 };
 
 /// Every way of issuing that the chart offers renews well before this.

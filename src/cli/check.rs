@@ -3,8 +3,8 @@ use std::process::ExitCode;
 use clap::builder::BoolishValueParser;
 
 use super::{
-    completions::namespaces,
     fleet::{INCOMPLETE, Output, OutputArgs, print, print_json},
+    namespaces::namespaces,
 };
 use crate::{
     check::{self, Finding, Mark},

@@ -1,15 +1,9 @@
-use std::{env, ffi::OsString, path::Path, process::ExitCode, time::Duration};
+use std::{env, ffi::OsString, path::Path, process::ExitCode};
 
 use anyhow::Context;
-use clap::{CommandFactory, Parser};
-use clap_complete::{
-    CompleteEnv, CompletionCandidate,
-    engine::{self, ArgValueCandidates},
-    env::Shells,
-};
+use clap_complete::{CompleteEnv, CompletionCandidate, engine, env::Shells};
 
-use super::{Cli, block_on, fleet::print};
-use crate::cluster::{ClusterArgs, Namespaces};
+use super::fleet::print;
 
 const EXAMPLES: &str = "\
 The script calls restatus, so make it anew after an upgrade.
@@ -22,8 +16,6 @@ Examples:
 const VARIABLE: &str = "RESTATUS_COMPLETE";
 /// kubectl runs the program of this name to complete `kubectl restatus`.
 const KUBECTL_COMPLETER: &str = "kubectl_complete-restatus";
-/// Someone is waiting at a prompt.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -47,58 +39,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Prints the completions if a shell or kubectl started this process for them, and says whether one did.
-pub fn answer() -> bool {
+pub fn answer(command: fn() -> clap::Command) -> bool {
     let mut words: Vec<_> = env::args_os().collect();
     let program = words.first().and_then(|it| Path::new(it).file_name());
     if program.is_none_or(|it| it != KUBECTL_COMPLETER) {
-        CompleteEnv::with_factory(Cli::command)
-            .var(VARIABLE)
-            .complete();
+        CompleteEnv::with_factory(command).var(VARIABLE).complete();
         return false;
     }
     words.resize(words.len().max(2), OsString::new());
     let (last, folder) = (words.len() - 1, env::current_dir().ok());
-    let found = engine::complete(&mut Cli::command(), words, last, folder.as_deref());
+    let found = engine::complete(&mut command(), words, last, folder.as_deref());
     let line = |it: &CompletionCandidate| format!("{}\n", it.get_value().display());
     let lines: String = found.unwrap_or_default().iter().map(line).collect();
     // The last line is Cobra's directive against falling back on file names.
     let _ = print(&(lines + ":4\n"));
     true
-}
-
-/// Completes the names of the cluster's namespaces. Any failure gives none.
-pub fn namespaces() -> ArgValueCandidates {
-    ArgValueCandidates::new(|| {
-        let list = async { Namespaces::list(&typed_cluster()?.connect().await?).await };
-        let found = block_on(async { tokio::time::timeout(LOOKUP_TIMEOUT, list).await? });
-        let names = found.ok().flatten().unwrap_or_default().0.into_keys();
-        names.map(CompletionCandidate::new).collect::<Vec<_>>()
-    })
-}
-
-/// The cluster that the command line so far names.
-fn typed_cluster() -> anyhow::Result<ClusterArgs> {
-    #[derive(Parser)]
-    #[command(no_binary_name = true, args_override_self = true)]
-    struct Flags {
-        #[command(flatten)]
-        cluster: ClusterArgs,
-    }
-    // bash makes three words of `--context=NAME`.
-    let words = env::args_os().filter_map(|word| word.into_string().ok());
-    let (mut words, mut flags) = (words.filter(|word| word != "="), Vec::new());
-    while let Some(word) = words.next() {
-        let (flag, value) = word
-            .split_once('=')
-            .map_or((&*word, None), |(flag, value)| (flag, Some(value.into())));
-        if matches!(flag, "--kubeconfig" | "--context")
-            && let Some(value) = value.or_else(|| words.next())
-        {
-            // The shell has not expanded the word yet.
-            let in_home = (value.strip_prefix("~/"))
-                .and_then(|rest| Some(env::home_dir()?.join(rest).display().to_string()));
-            flags.push(format!("{flag}={}", in_home.unwrap_or(value)));
-        }
-    }
-    Ok(Flags::try_parse_from(flags)?.cluster)
 }

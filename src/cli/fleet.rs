@@ -10,7 +10,7 @@ use anyhow::Context;
 use clap::builder::BoolishValueParser;
 use serde::Serialize;
 
-use super::completions::namespaces;
+use super::namespaces::namespaces;
 use crate::cluster::{Cluster, ClusterArgs, namespace_name};
 
 /// The exit code for a result that is not complete.

@@ -14,7 +14,7 @@ Every workload is injected unless it has the label restatus.dev/inject: \"false\
 A sidecar that is there already is updated, and `restatus uninject` takes it out.
 
 Examples:
-  export RESTATUS_IMAGE=registry.example/restatus:0.1.0
+  export RESTATUS_IMAGE=registry.example/restatus:TAG
   helm template my-operator ./chart | restatus inject | kubectl apply -f -
   restatus inject --default strategy=observe operator.yaml > injected.yaml";
 

@@ -4,17 +4,18 @@ mod check;
 mod completions;
 mod fleet;
 mod inject;
+mod namespaces;
 mod proxy;
 mod report;
 mod run;
+mod runtime;
 mod status;
 mod wait;
 mod webhook;
 
 use std::process::ExitCode;
 
-use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -65,34 +66,14 @@ impl Command {
 
 /// Runs the command line of this process and returns its exit code.
 pub fn main() -> ExitCode {
-    if completions::answer() {
+    if completions::answer(Cli::command) {
         return ExitCode::SUCCESS;
     }
-    match block_on(Cli::parse().command.run()) {
+    match runtime::block_on(Cli::parse().command.run()) {
         Ok(code) => code,
         Err(error) => {
             eprintln!("restatus: {}", crate::telemetry::describe(&*error));
             ExitCode::FAILURE
         }
     }
-}
-
-/// glibc returns free memory to the kernel from 128 KiB on, so a large list would fault its buffers
-/// in again and again. Freeing one large block raises that threshold to twice the block's size
-/// (see mallopt(3)), which `mallopt` itself could do only through `unsafe`.
-fn keep_stream_buffers_mapped() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(1 << 20)));
-}
-
-fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    keep_stream_buffers_mapped();
-    // One thread relays more than a controller can send, and spares every cross-thread wake-up.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .context("cannot start the async runtime")?;
-    let result = runtime.block_on(work);
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    result
 }

@@ -25,8 +25,8 @@ const EXAMPLES: &str = "\
 The chart in helm/ runs this command.
 
 Examples:
-  restatus webhook --image registry.example/restatus:0.1.0 --self-signed restatus-webhook
-  restatus webhook --image registry.example/restatus:0.1.0 --tls-cert tls.crt --tls-key tls.key";
+  restatus webhook --image registry.example/restatus:TAG --self-signed restatus-webhook
+  restatus webhook --image registry.example/restatus:TAG --tls-cert tls.crt --tls-key tls.key";
 
 /// Add the sidecar to pods at admission
 #[derive(clap::Args)]

@@ -136,14 +136,14 @@ fn read(path: &Path) -> anyhow::Result<Option<Opened>> {
 }
 
 fn create(path: &Path) -> anyhow::Result<Opened> {
-    let (ca_certificate, ca_key) = certificates::new_ca()?;
+    let ca = certificates::new_ca()?;
     let random = rand::generate::<[u8; 32]>(&rand::SystemRandom::new())
         .ok()
         .context("no random numbers")?;
     let stored = Stored {
         format: FORMAT,
-        ca_certificate,
-        ca_key,
+        ca_certificate: ca.certificate,
+        ca_key: ca.key,
         token: BASE64_URL_SAFE_NO_PAD.encode(random.expose()),
     };
     files::write(path, &serde_json::to_vec_pretty(&stored)?, 0o600)?;

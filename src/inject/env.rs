@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Editor,
+    patch::Editor,
     pod::{Container, items, named, text},
 };
 

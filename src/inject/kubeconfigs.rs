@@ -7,8 +7,8 @@
 use serde_json::Value;
 
 use super::{
+    layout::{BINARY, Layout, read_only},
     pod::{self, Container, items, text},
-    sidecar::{Layout, read_only},
 };
 
 /// The folder in which the sidecar publishes its copies.
@@ -135,7 +135,7 @@ pub(super) fn sidecar_mounts(
             .iter()
             .any(|kind| volume[kind].is_object())
             || files.iter().any(|file| file.volume == name);
-        let hides_binary = pod::canonical(path).starts_with(super::sidecar::BINARY);
+        let hides_binary = pod::canonical(path).starts_with(BINARY);
         if holds_credentials && !hides_binary && mount["subPathExpr"].is_null() {
             mounts.push(read_only(name, sub_path, path));
         }

@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    Reason, Skip,
     pod::{self, items},
     quantity::{MEBIBYTE, Quantity, amount},
-    resources::{CPU_LIMIT, MEMORY_LIMIT, Wish},
+    skip::{Reason, Skip},
+    wish::{CPU_LIMIT, MEMORY_LIMIT, Wish},
 };
 
 /// With a lower limit than these the sidecar would slow the controller, or be killed under load.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    INJECTED_LABEL, OPT_IN_LABEL, ORIGINAL_ANNOTATION, SKIPPED_ANNOTATION,
+    keys::{INJECTED_LABEL, OPT_IN_LABEL, ORIGINAL_ANNOTATION, SKIPPED_ANNOTATION},
     pod::{opts_out, text},
     settings::{self, Fault, metadata},
     skip::shorten,

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Editor, ORIGINAL_ANNOTATION,
+    keys::ORIGINAL_ANNOTATION,
+    patch::Editor,
     pod::{self, items, text},
     remove::{remove_metadata, set_list, without_sidecar},
 };

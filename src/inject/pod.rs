@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{ADMIN_PORT_NAME, OPT_IN_LABEL, Reason, Skip};
+use super::keys::{ADMIN_PORT_NAME, OPT_IN_LABEL};
 
 #[derive(Clone, Copy)]
 pub struct Container<'a> {
@@ -110,38 +110,4 @@ pub(super) fn is_readable(pod: &Value, volume: &Value) -> bool {
     let has_owner = has(volume, &|key, _| matches!(key, "user" | "defaultUser"));
     let context = &pod["spec"]["securityContext"];
     !context["fsGroup"].is_null() || context["runAsUser"] == 0 && !has_owner || !hides_a_file
-}
-
-/// Makes sure that each place that an injection edits has the type that Kubernetes gives it.
-pub(super) fn check_shape(pod: &Value) -> Result<(), Skip> {
-    let expect = |holds: bool, place: &str, wanted: &str| match holds {
-        true => Ok(()),
-        false => Err(Reason::Malformed.because(format!("{place} must be {wanted}"))),
-    };
-    let is_map = |value: &Value| value.is_null() || value.is_object();
-    let named_list = |list: &Value, place: String| {
-        let all_named = items(list).iter().all(|entry| entry["name"].is_string());
-        let holds = list.is_null() || (list.is_array() && all_named);
-        expect(holds, &place, "a list whose entries have a name")
-    };
-
-    expect(is_map(&pod["metadata"]), "metadata", "a map")?;
-    for map in ["labels", "annotations"] {
-        expect(is_map(&pod["metadata"][map]), map, "a map")?;
-    }
-    for list in ["containers", "initContainers", "volumes"] {
-        named_list(&pod["spec"][list], format!("spec.{list}"))?;
-    }
-    let secrets = &pod["spec"]["imagePullSecrets"];
-    let is_list = secrets.is_null() || secrets.is_array();
-    expect(is_list, "spec.imagePullSecrets", "a list")?;
-    let has_container = !items(&pod["spec"]["containers"]).is_empty();
-    expect(has_container, "spec.containers", "a list of one or more")?;
-    for container in containers(pod) {
-        for list in ["env", "volumeMounts"] {
-            let place = format!("{list} of container {:?}", container.name());
-            named_list(&container.value[list], place)?;
-        }
-    }
-    Ok(())
 }

@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::{
-    INJECTED_LABEL, env, kubeconfigs,
+    env,
+    keys::INJECTED_LABEL,
+    kubeconfigs,
+    layout::{Layout, read_only},
     pod::{self, Container, items, named, text},
-    sidecar::{Layout, read_only},
     token,
 };
 

@@ -3,29 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{
-    Reason, Skip, limit_range, pod,
-    quantity::{Quantity, amount},
+    limit_range, pod,
+    quantity::amount,
+    skip::Skip,
+    wish::{CPU_LIMIT, CPU_REQUEST, MEMORY_LIMIT, MEMORY_REQUEST, Wish, Wishes},
 };
-
-const CPU_REQUEST: &str = "10m";
-/// Set only where the pod limits its own CPU: throttling delays every request of the controller.
-pub(super) const CPU_LIMIT: &str = "250m";
-const MEMORY_REQUEST: &str = "16Mi";
-pub(super) const MEMORY_LIMIT: &str = "128Mi";
-
-/// What the annotations ask for.
-#[derive(Default)]
-pub(super) struct Wishes {
-    pub cpu: Wish,
-    pub memory: Wish,
-}
-
-/// The request and the limit for one resource.
-#[derive(Default)]
-pub(super) struct Wish {
-    pub request: Option<Quantity>,
-    pub limit: Option<Quantity>,
-}
 
 /// The sidecar's `resources`, given the LimitRanges of its namespace.
 pub(super) fn for_sidecar(pod: &Value, wishes: &Wishes, ranges: &[Value]) -> Result<Value, Skip> {
@@ -72,24 +54,4 @@ pub(super) fn for_sidecar(pod: &Value, wishes: &Wishes, ranges: &[Value]) -> Res
         }
     }
     Ok(resources)
-}
-
-impl Wish {
-    /// With these defaults, each of which gives way to a wish on the other side.
-    fn or(&self, name: &str, request: &str, limit: Option<&str>) -> Result<Self, Skip> {
-        let mut request = self.request.clone().or(Quantity::parse(request));
-        let mut limit = self.limit.clone().or(limit.and_then(Quantity::parse));
-        if matches!((&request, &limit), (Some(request), Some(limit)) if request.amount > limit.amount)
-        {
-            match (&self.request, &self.limit) {
-                (None, _) => request.clone_from(&limit),
-                (_, None) => limit.clone_from(&request),
-                _ => {
-                    let detail = format!("restatus.dev/{name}-request is above the limit");
-                    return Err(Reason::BadAnnotation.because(detail));
-                }
-            }
-        }
-        Ok(Self { request, limit })
-    }
 }

@@ -5,10 +5,17 @@ use std::{ops::RangeInclusive, str::FromStr};
 use serde_json::Value;
 
 use super::{
-    ORIGINAL_ANNOTATION, Reason, SKIPPED_ANNOTATION, Skip, Surroundings, pod::text,
-    quantity::Quantity, resources::Wishes, skip::shorten,
+    keys::{ORIGINAL_ANNOTATION, SKIPPED_ANNOTATION},
+    pod::text,
+    quantity::Quantity,
+    skip::{Reason, Skip, shorten},
+    surroundings::Surroundings,
+    wish::Wishes,
 };
-use crate::tuning::{self, PREFIX, Tuning, words};
+use crate::{
+    policy::words,
+    tuning::{self, PREFIX, Tuning},
+};
 
 pub const DEFAULT_PORT: u16 = 17443;
 const DEFAULT_ADMIN_PORT: u16 = 17080;
@@ -222,7 +229,7 @@ impl FromStr for Preset {
 /// The API server refuses a pod whose image is empty or padded.
 pub(super) fn image(text: &str) -> Result<String, &'static str> {
     match text.is_empty() || text.contains(char::is_whitespace) {
-        true => Err("expected an image reference, such as registry.example/restatus:0.1.0"),
+        true => Err("expected an image reference, such as registry.example/restatus:TAG"),
         false => Ok(text.into()),
     }
 }

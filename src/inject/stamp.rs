@@ -10,9 +10,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::{
-    Injector, STRATEGY_ANNOTATION, Surroundings, env,
+    env,
+    injector::Injector,
+    keys::STRATEGY_ANNOTATION,
     pod::{self, items, named, text},
     settings::{self, Settings},
+    surroundings::Surroundings,
 };
 use crate::tuning::{PREFIX, Tuning};
 

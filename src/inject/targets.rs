@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    Reason, Skip, Stage, env,
+    env,
     kubeconfigs::{self, Mounted},
     pod::{self, Container, items, text},
     settings::Settings,
-    skip::shorten,
+    skip::{Reason, Skip, shorten},
+    surroundings::Stage,
     token::Token,
 };
 

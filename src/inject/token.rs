@@ -3,30 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{
-    Stage,
+    layout::{Layout, read_only},
     pod::{self, Container, items, text},
-    sidecar::Layout,
+    surroundings::Stage,
 };
 
 pub(super) const STANDARD_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// The folder in which the sidecar publishes its stand-in for that one.
 pub(super) const PUBLISHED: &str = "serviceaccount";
-
-/// What a ServiceAccount adds to its pods at admission.
-pub struct Account {
-    pub(super) automount: bool,
-    pub(super) pull_secrets: Vec<String>,
-}
-
-impl Account {
-    pub(super) fn new(account: &Value) -> Self {
-        let secrets = items(&account["imagePullSecrets"]).iter();
-        Self {
-            automount: account["automountServiceAccountToken"] != false,
-            pull_secrets: secrets.map(|it| text(&it["name"]).into()).collect(),
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Token<'a> {
@@ -83,8 +67,8 @@ impl<'a> Token<'a> {
 
     pub fn mount(self, layout: &Layout, path: &str) -> Value {
         match self {
-            Self::Mounted { volume, sub_path } => super::sidecar::read_only(volume, sub_path, path),
-            Self::Promised => super::sidecar::read_only(&layout.token_volume(), "", path),
+            Self::Mounted { volume, sub_path } => read_only(volume, sub_path, path),
+            Self::Promised => read_only(&layout.token_volume(), "", path),
         }
     }
 }

@@ -23,6 +23,14 @@ pub struct Writes {
     pub cache_wait: Arc<CacheWait>,
 }
 
+/// What the cache wait needs of a write. It is copied first, because a rescue takes the write itself.
+struct Origin {
+    resource: Resource,
+    writer: u64,
+    arrived: Instant,
+    made_from: Option<u64>,
+}
+
 impl Writes {
     /// Answers one write.
     pub async fn handle(&self, mut write: Write, body: Incoming) -> Result<Response<Body>, Error> {
@@ -31,7 +39,7 @@ impl Writes {
             && !write.is_dry_run()
             && self.cache_wait.is_watched(resource)
             && self.waits_for(resource);
-        let cache_wait = may_wait.then(|| (resource.clone(), Instant::now()));
+        let arrived = may_wait.then(Instant::now);
         let after = if write.target.is_status() {
             After::StatusWrite
         } else {
@@ -43,12 +51,14 @@ impl Writes {
             .map_err(Error::Upload)?;
         let (payload, stopped) = restore_lock(&mut write, payload);
         let body = payload.whole().cloned();
-        let origin = (cache_wait.is_some()).then(|| {
-            let made_from = body.as_ref().ok().and_then(|body| write.made_from(body));
-            (write.object_and_caller(), made_from)
+        let origin = arrived.map(|arrived| Origin {
+            resource: write.target.resource.clone(),
+            writer: write.object_and_caller(),
+            arrived,
+            made_from: body.as_ref().ok().and_then(|body| write.made_from(body)),
         });
 
-        let hold = if cache_wait.is_some() {
+        let hold = if may_wait {
             Hold::IfRoom
         } else {
             Hold::ForLedger
@@ -83,17 +93,15 @@ impl Writes {
             }
         };
 
-        if let Some((resource, arrived)) = cache_wait
-            && let Some(((writer, made_from), shows)) = origin.zip(reply.shows.as_ref())
-        {
+        if let Some((origin, shows)) = origin.zip(reply.shows.as_ref()) {
             let answer = Answer {
-                writer,
-                arrived,
-                made_from,
+                writer: origin.writer,
+                arrived: origin.arrived,
+                made_from: origin.made_from,
                 shows,
                 after,
             };
-            self.cache_wait.wait(&resource, answer).await;
+            self.cache_wait.wait(&origin.resource, answer).await;
         }
         if let Some(labels) = conflicted.filter(|_| reply.code() == StatusCode::CONFLICT) {
             journal.add_returned(labels);

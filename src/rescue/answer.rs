@@ -10,10 +10,11 @@ use http::{
 use serde_json::value::to_raw_value;
 
 use super::{
+    base::Base,
     conflict::Conflict,
     copies::{Copies, Copy},
     judge::{Answer, Plan},
-    versions::{Base, Gathered},
+    versions::Gathered,
 };
 use crate::{
     body::{charged_regardless, full, header},

@@ -2,6 +2,7 @@
 
 mod answer;
 mod attempts;
+mod base;
 mod conflict;
 mod copies;
 mod judge;

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::{
+    base::Base,
     conflict::Conflict,
     reads::{Reads, Version},
     reason::{Declined, Reason},
-    versions::Base,
 };
 use crate::{
     body::charged,

@@ -1,8 +1,7 @@
 //! Gathers the three versions that a rescue compares.
 
-use bytes::Bytes;
-
 use super::{
+    base::Base,
     conflict::Conflict,
     copies::Copy,
     ours::Ours,
@@ -17,18 +16,10 @@ use crate::{
 /// Base, ours and theirs, each as JSON.
 #[derive(Clone)]
 pub struct Gathered {
-    /// `overwrite` can do without.
+    /// The error says why there is no base. Only `overwrite` can go on without one.
     pub base: Result<Base, Declined>,
     pub ours: Ours,
     pub theirs: Version,
-}
-
-/// What the caller read.
-#[derive(Clone)]
-pub struct Base {
-    pub json: Bytes,
-    /// Present where the caller's body or its answer is protobuf and has a use for it.
-    pub protobuf: Option<Bytes>,
 }
 
 impl Gathered {

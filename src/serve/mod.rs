@@ -108,8 +108,3 @@ pub fn respond(
         .insert(CONTENT_TYPE, http::HeaderValue::from_static(content_type));
     response
 }
-
-/// The one provider in the tree: kube-client and rcgen use it too.
-pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
-}

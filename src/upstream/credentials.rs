@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use base64::prelude::*;
 use http::HeaderValue;
 use parking_lot::Mutex;
@@ -10,18 +10,12 @@ use parking_lot::Mutex;
 use super::{
     dial::{Dialer, Endpoint},
     exec::Program,
+    login::{Login, bearer},
     plugin::Plugin,
     pool::Pool,
     tls,
 };
 use crate::kubeconfig::{Cluster, User, read_bounded};
-
-#[derive(Clone)]
-pub struct Login {
-    pub authorization: Option<HeaderValue>,
-    /// Connections that show this login's client certificate, if it has one.
-    pub pool: Arc<Pool>,
-}
 
 pub enum Credentials {
     Fixed(Login),
@@ -123,16 +117,4 @@ fn read_token(file: &std::path::Path) -> anyhow::Result<HeaderValue> {
     (str::from_utf8(&token).context("it is not UTF-8"))
         .and_then(bearer)
         .with_context(|| format!("cannot use the token file {}", file.display()))
-}
-
-pub fn bearer(token: &str) -> anyhow::Result<HeaderValue> {
-    let token = token.trim_start_matches('\u{feff}').trim();
-    ensure!(!token.is_empty(), "it is empty");
-    ensure!(
-        !token.contains(char::is_control),
-        "it has characters that no token has"
-    );
-    let mut header = HeaderValue::from_bytes(format!("Bearer {token}").as_bytes())?;
-    header.set_sensitive(true);
-    Ok(header)
 }

@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use tokio::{io::AsyncReadExt, process::Command};
 
 use super::{
-    credentials::{Login, bearer},
     dial::{Dialer, Endpoint},
+    login::{Login, bearer},
     pool::Pool,
     tls,
 };

@@ -7,6 +7,7 @@ mod download;
 mod exec;
 mod http2;
 mod impersonation;
+mod login;
 mod plugin;
 mod pool;
 mod request;

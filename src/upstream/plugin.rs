@@ -10,8 +10,8 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    credentials::Login,
     exec::{Issued, Program},
+    login::Login,
 };
 use crate::telemetry::describe;
 

@@ -3,7 +3,7 @@
 //! Replicas agree through one Secret: whoever first updates it wins, and the others take that.
 //! Each certificate has a CA of its own, whose key is dropped once it has signed.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::Context;
 use k8s_openapi::{
@@ -14,20 +14,12 @@ use kube_client::{
     Api, Client,
     api::{Patch, PatchParams},
 };
-use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, KeyUsagePurpose,
-};
-use rustls::{
-    RootCertStore,
-    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
-};
+use rustls::pki_types::UnixTime;
 use serde_json::json;
 use time::OffsetDateTime;
 
 use super::certificate::{Certificate, Served};
-use crate::serve::crypto_provider;
+use crate::pki::{self, Authority, validity};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const LIFETIME: Duration = DAY.saturating_mul(365);
@@ -176,22 +168,8 @@ fn host(configuration: &MutatingWebhookConfiguration) -> Option<String> {
 
 /// Whether an API server with `bundle` will still accept the certificate `margin` from now.
 fn is_trusted(certificate: &Certificate, bundle: &str, host: &str, margin: Duration) -> bool {
-    let verify = || {
-        let mut roots = RootCertStore::empty();
-        roots
-            .add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten());
-        let verifier =
-            WebPkiServerVerifier::builder_with_provider(Arc::new(roots), crypto_provider())
-                .build()
-                .ok()?;
-        let (leaf, rest) = certificate.key.cert.split_first()?;
-        let then =
-            UnixTime::since_unix_epoch(Duration::from_secs(UnixTime::now().as_secs()) + margin);
-        verifier
-            .verify_server_cert(leaf, rest, &ServerName::try_from(host).ok()?, &[], then)
-            .ok()
-    };
-    verify().is_some()
+    let then = UnixTime::since_unix_epoch(Duration::from_secs(UnixTime::now().as_secs()) + margin);
+    pki::verify(&certificate.key.cert, bundle, host, then).is_ok()
 }
 
 /// The Secret's content, as PEM.
@@ -220,30 +198,15 @@ impl From<&Secret> for Material {
 impl Material {
     /// The old CA stays trusted, for the replicas that have not switched yet.
     fn renewed(&self, host: &str, now: OffsetDateTime) -> Result<Self, rcgen::Error> {
-        let params = |names: Vec<String>, common_name: &str| {
-            let mut params = CertificateParams::new(names)?;
-            params
-                .distinguished_name
-                .push(DnType::CommonName, common_name);
-            // The API server's clock may be behind ours.
-            (params.not_before, params.not_after) = (now - DAY, now + LIFETIME);
-            Ok::<_, rcgen::Error>(params)
-        };
-        let mut ca = params(Vec::new(), "restatus webhook CA")?;
-        ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
-
-        let mut leaf = params(vec![host.into()], "restatus webhook")?;
-        leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        leaf.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let ca = Authority::generate("restatus webhook CA")?;
+        let server = ca.issue(&[host], validity(now, LIFETIME))?;
         let previous =
             (self.bundle.split_inclusive(PEM_END).next()).filter(|pem| pem.ends_with(PEM_END));
         Ok(Self {
-            chain: leaf.signed_by(&key, &ca)?.pem(),
-            key: key.serialize_pem(),
-            bundle: ca.pem() + previous.unwrap_or_default(),
+            chain: server.certificate,
+            key: server.key,
+            bundle: ca.self_signed(validity(now, LIFETIME))?.certificate
+                + previous.unwrap_or_default(),
         })
     }
 }

@@ -11,12 +11,12 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header::CONNECTION};
-use http_body_util::{BodyExt, Full};
-use hyper::body::{Body, Incoming};
-use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use certificate::{Served, pem_expiries};
+pub use certificate::Served;
 pub use issuer::Issuer;
 pub use lookups::Lookups;
 pub use review::PROBE_ANNOTATION;
@@ -24,14 +24,12 @@ pub use rollout::settings as deployed_settings;
 pub use source::Source;
 
 use crate::{
+    body::{MAX_HELD, Overflow, Payload, boxed},
     inject::Injector,
-    serve::{Server, crypto_provider, respond},
+    pki::crypto_provider,
+    serve::{Server, respond},
 };
 
-/// The API server takes no request above 3 MiB, and a review adds little to the pod.
-const MAX_BODY: usize = 4 << 20;
-/// For all bodies that are being received.
-const MAX_BUFFERED: usize = 32 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_CONNECTIONS: usize = 256;
 /// Longer than the API server keeps an idle connection, so that it is the one to close it.
@@ -44,7 +42,6 @@ struct Webhook {
     lookups: Option<Lookups>,
     stopping: CancellationToken,
     served: Arc<Served>,
-    buffered: Semaphore,
 }
 
 /// Answers reviews until `stop` fires. `stopping` fires a little earlier.
@@ -68,7 +65,6 @@ pub async fn serve(
         lookups,
         stopping,
         served,
-        buffered: Semaphore::new(MAX_BUFFERED),
     });
     let server = Server {
         listener,
@@ -112,7 +108,7 @@ impl Webhook {
                 "the body did not arrive in time".into(),
             )
         };
-        let body = timeout(BODY_TIMEOUT, read(request.into_body(), &self.buffered))
+        let body = timeout(BODY_TIMEOUT, read(request.into_body()))
             .await
             .map_err(late)??;
         review::answer(
@@ -131,67 +127,18 @@ impl Webhook {
     }
 }
 
-/// Takes a permit of `buffered` for each byte, until the body is whole.
-async fn read(
-    mut body: impl Body<Data = Bytes, Error: ToString> + Unpin,
-    buffered: &Semaphore,
-) -> Result<Vec<u8>, BadReview> {
-    let too_large = || {
-        (
+/// Reads a whole review, within the limit on one body and the memory budget for all.
+async fn read(body: Incoming) -> Result<Bytes, BadReview> {
+    let payload = Payload::hold(boxed(body)).await;
+    let payload = payload.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+    payload.whole().cloned().map_err(|overflow| match overflow {
+        Overflow::TooLarge => (
             StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is larger than {} MiB", MAX_BODY >> 20),
-        )
-    };
-    let busy = |_| {
-        (
+            format!("the body is larger than {} MiB", MAX_HELD >> 20),
+        ),
+        Overflow::NoMemory => (
             StatusCode::SERVICE_UNAVAILABLE,
             "too many large reviews at once".into(),
-        )
-    };
-    if body.size_hint().lower() > MAX_BODY as u64 {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::new();
-    let mut share = buffered.try_acquire_many(0).map_err(busy)?;
-    while let Some(frame) = body.frame().await {
-        let frame = frame.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
-        let data = frame.into_data().unwrap_or_default();
-        if bytes.len() + data.len() > MAX_BODY {
-            return Err(too_large());
-        }
-        share.merge(buffered.try_acquire_many(data.len() as u32).map_err(busy)?);
-        bytes.extend_from_slice(&data);
-    }
-    Ok(bytes)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::convert::Infallible;
-
-    use futures_util::{FutureExt, StreamExt, stream};
-    use http_body_util::StreamBody;
-    use hyper::body::Frame;
-
-    use super::*;
-
-    #[test]
-    fn a_stalled_body_counts_against_the_others_until_it_is_dropped() {
-        let buffered = Semaphore::new(10);
-        let start = Ok::<_, Infallible>(Frame::data(Bytes::from("123456")));
-        let mut stalled = Box::pin(read(
-            StreamBody::new(stream::iter([start]).chain(stream::pending())),
-            &buffered,
-        ));
-        assert!(stalled.as_mut().now_or_never().is_none());
-
-        let whole = |text: &'static str| read(Full::from(text), &buffered).now_or_never().unwrap();
-        assert_eq!(whole("1234").unwrap(), b"1234");
-        assert_eq!(
-            whole("12345").unwrap_err().0,
-            StatusCode::SERVICE_UNAVAILABLE
-        );
-        drop(stalled);
-        assert!(whole("1234567890").is_ok());
-    }
+        ),
+    })
 }

@@ -13,13 +13,7 @@ use super::{
 };
 use crate::encoding::Encoding;
 use neighbours::Neighbours;
-
-#[derive(Debug, thiserror::Error)]
-#[error("line {line}: {problem}")]
-pub struct ParseError {
-    line: usize,
-    problem: String,
-}
+use stream::ParseError;
 
 pub struct Filtered {
     pub output: Vec<u8>,

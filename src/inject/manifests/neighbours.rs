@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::inject::{Account, pod::text};
+use crate::inject::{pod::text, surroundings::Account};
 
 /// The ServiceAccounts, LimitRanges and Namespaces of one input.
 #[derive(Default)]

@@ -2,12 +2,19 @@
 
 use serde_json::Value;
 
-use super::ParseError;
 use crate::yaml;
 
 const BOM: char = '\u{feff}';
 
-/// The documents' sources, joined, are the input.
+/// A mistake in the manifests, and its line.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct ParseError {
+    pub(super) line: usize,
+    pub(super) problem: String,
+}
+
+/// One document of the input. The sources of all documents, joined, give the input back.
 pub(super) struct Document<'a> {
     pub source: &'a str,
     /// Null if the document is empty.

@@ -8,8 +8,9 @@ mod skips;
 use serde_json::{Value, json};
 
 use super::{
-    Account, Editor, Injector, Outcome, Reason, Stage, Surroundings,
+    Editor, Injector, Outcome, Reason, Stage, Surroundings,
     pod::{items, named, text},
+    surroundings::Account,
     token::{STANDARD_DIR, projected_volume},
 };
 

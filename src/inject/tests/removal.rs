@@ -1,7 +1,7 @@
 use proptest::{prelude::*, sample::subsequence};
 
 use super::*;
-use crate::inject::{ORIGINAL_ANNOTATION, original::restore};
+use crate::inject::{keys::ORIGINAL_ANNOTATION, original::restore};
 
 fn some_of(list: &str) -> impl Strategy<Value = Vec<Value>> + use<> {
     let all: Vec<Value> = serde_saphyr::from_str(list).unwrap();

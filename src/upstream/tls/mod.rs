@@ -16,7 +16,7 @@ use tokio_rustls::TlsConnector;
 
 pub use trust::Trust;
 
-use crate::serve::crypto_provider;
+use crate::pki::crypto_provider;
 
 /// Each has a session cache of its own, so that no resumed session brings another's certificate along.
 pub fn connector(trust: &Trust, certificate: Option<CertifiedKey>) -> anyhow::Result<TlsConnector> {

@@ -11,7 +11,7 @@ use rustls::{
 };
 
 use super::{chain::Chain, pem, rules};
-use crate::{kubeconfig::Cluster, serve::crypto_provider};
+use crate::{kubeconfig::Cluster, pki::crypto_provider};
 
 pub struct Trust(Arc<dyn ServerCertVerifier>);
 
