@@ -18,18 +18,20 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// A request's or a response's body, of any origin.
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 
-/// Above the 3 MiB that the API server accepts in a request.
+/// The largest body that is held. The API server itself accepts only 3 MiB in a request.
 pub const MAX_HELD: usize = 4 << 20;
 /// Bodies up to this size have a part of the budget to themselves.
 pub const SMALL: usize = 64 << 10;
-/// What callers' bodies leave free. Otherwise many large conflicts would spend the budget on those,
+/// Callers' bodies leave this much of the budget free. Otherwise many large conflicts would use it up,
 /// and no rescue would have room to finish.
 const FOR_RESCUES: usize = 14 * MIB;
 
+/// Any body as a [`Body`].
 pub fn boxed(body: impl HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static) -> Body {
     body.map_err(Into::into).boxed_unsync()
 }
 
+/// A body that is already in memory.
 pub fn full(bytes: impl Into<Bytes>) -> Body {
     boxed(Full::new(bytes.into()))
 }
@@ -61,12 +63,12 @@ impl Payload {
         Self::hold_within(body, MAX_HELD, |size| share(size, FOR_RESCUES)).await
     }
 
-    /// The same for a response.
+    /// Holds any other body if it fits, and may use the room that uploads leave free.
     pub async fn hold(body: Body) -> Result<Self, BoxError> {
         Self::hold_within(body, MAX_HELD, reserve).await
     }
 
-    /// For an answer that must not go unread. No further rescue starts while the budget is overdrawn.
+    /// Holds the answer to a retry even if that overdraws the budget. No further rescue starts meanwhile.
     pub async fn hold_regardless(body: Body) -> Result<Self, BoxError> {
         Self::hold_within(body, 2 * MAX_HELD, |size| Ok(TRAFFIC.take(size))).await
     }
@@ -116,6 +118,7 @@ impl Payload {
         Ok(Self::Whole(Bytes::from_owner(Held(bytes, charge))))
     }
 
+    /// The bytes if they are held, or else why they are not.
     pub fn whole(&self) -> Result<&Bytes, Overflow> {
         match self {
             Self::Whole(bytes) => Ok(bytes),
@@ -123,6 +126,7 @@ impl Payload {
         }
     }
 
+    /// The body to send on, whether it was held or not.
     pub fn into_body(self) -> Body {
         match self {
             Self::Whole(bytes) => full(bytes),
@@ -137,7 +141,7 @@ pub fn charged(bytes: Vec<u8>) -> Result<Bytes, Overflow> {
     Ok(Bytes::from_owner(Held(bytes, Some(share))))
 }
 
-/// The same for bytes that are needed whatever the budget says.
+/// As [`charged`], for bytes that are needed even if they overdraw the budget.
 pub fn charged_regardless(bytes: Bytes) -> Bytes {
     let share = TRAFFIC.take(bytes.len());
     Bytes::from_owner(Held(bytes, Some(share)))

@@ -1,5 +1,6 @@
 //! The text encodings that kubectl reads. Windows PowerShell writes UTF-16 with a byte order mark.
 
+/// Bytes that are not text in the encoding that they announce.
 #[derive(Debug, thiserror::Error)]
 #[error("the text is neither UTF-8, nor UTF-16 with a byte order mark")]
 pub struct Undecodable {
@@ -7,6 +8,7 @@ pub struct Undecodable {
     pub before: String,
 }
 
+/// How a file's text is encoded.
 #[derive(Clone, Copy)]
 pub enum Encoding {
     Utf8,
@@ -15,6 +17,7 @@ pub enum Encoding {
 }
 
 impl Encoding {
+    /// Goes by the byte order mark.
     pub fn of(input: &[u8]) -> Self {
         match input {
             [0xff, 0xfe, ..] => Self::Utf16Le,
@@ -50,6 +53,7 @@ impl Encoding {
         }
     }
 
+    /// The reverse of [`Self::decode`].
     pub fn encode(self, text: &str) -> Vec<u8> {
         match self {
             Self::Utf8 => text.into(),

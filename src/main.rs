@@ -1,3 +1,5 @@
+//! The `restatus` program.
+
 fn main() -> std::process::ExitCode {
     restatus::main()
 }

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 
-/// The sidecar's default memory limit. What the parts leave of it is for the allocator and the kernel's sockets.
+/// The sidecar's default memory limit. What the parts leave of it is for the allocator and the
+/// kernel's sockets.
 const LIMIT: usize = 128 * MIB;
 
 /// The program itself, and its records of writes and conflicts, which are bounded in number.

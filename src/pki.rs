@@ -86,7 +86,8 @@ impl Authority {
     }
 }
 
-/// The validity of a certificate that is made now. It starts a day early, since a client's clock may be behind.
+/// The validity of a certificate that is made now. It starts a day early, since a client's clock
+/// may be behind.
 pub fn validity(now: OffsetDateTime, life: std::time::Duration) -> Range<OffsetDateTime> {
     now - Duration::DAY..now + life
 }
@@ -120,7 +121,7 @@ pub fn pem_expiries(bundle: &[u8]) -> impl Iterator<Item = Timestamp> {
     CertificateDer::pem_slice_iter(bundle).filter_map(|it| expiry(&it.ok()?))
 }
 
-/// The one provider in the tree: kube-client and rcgen use it too.
+/// The only crypto provider in the build. kube-client and rcgen use the same library.
 pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }

@@ -203,6 +203,7 @@ impl InForce {
         self.0.read().clone()
     }
 
+    /// Replaces the policy for every later conflict.
     pub fn set(&self, policy: Policy) {
         *self.0.write() = Arc::new(policy);
     }

@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 /// Work on this many bytes takes a few milliseconds at the worst, and usually less than the hand-over.
 const MAX_IN_PLACE: usize = 32 << 10;
 
+/// Work that sends its result back itself.
 type Job = Box<dyn FnOnce() + Send>;
 
 /// There is one worker, so only one large decision at a time holds parsed JSON.

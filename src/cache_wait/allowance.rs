@@ -12,7 +12,7 @@ const SHARE: f64 = 0.05;
 /// The most that can be saved up or owed, in seconds. It covers the writes of a usual reconcile.
 const RESERVE: f64 = 0.1;
 
-/// What a stale read adds, in seconds, if a skipped wait was its cause.
+/// The seconds that are added to the allowance when a skipped wait has caused a conflict.
 const FIRST_GRANT: f64 = 0.25;
 const LARGEST_GRANT: f64 = 16.0;
 /// A stale read within this many skipped waits of the last one gets a larger grant. Where they are

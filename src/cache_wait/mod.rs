@@ -38,6 +38,7 @@ pub struct CacheWait {
     objects: Mutex<LruCache<u64, Last>>,
 }
 
+/// One resource's open watches, and what its writes have shown.
 struct Watched {
     watches: Vec<Arc<Watch>>,
     pace: Arc<Mutex<Pace>>,
@@ -72,6 +73,7 @@ impl CacheWait {
         }
     }
 
+    /// Whether any watch of this resource is open.
     pub fn is_watched(&self, resource: &Resource) -> bool {
         self.resources.lock().contains_key(resource)
     }
@@ -158,11 +160,13 @@ pub struct Tracker {
 }
 
 impl Tracker {
+    /// Notes the events in a piece of the stream that has just gone to the controller.
     pub fn forwarded(&mut self, chunk: &[u8]) {
         self.scanner
             .feed(chunk, |event| self.watch.progress.forwarded(event));
     }
 
+    /// Whether the stream could end here without cutting an event in two.
     pub fn is_between_events(&self) -> bool {
         self.scanner.is_between_events()
     }

@@ -30,7 +30,8 @@ pub struct Pace {
 pub struct Last {
     version: u64,
     answered: Instant,
-    /// How its wait ended. The first conflict that is blamed on this answer clears it, so that it counts once.
+    /// How its wait ended. The first conflict that is blamed on this answer clears it, so that it
+    /// counts once.
     outcome: Option<Outcome>,
     /// Until then another reconcile of the object is likely to follow at once.
     active_until: Instant,

@@ -11,22 +11,25 @@ use crate::wire::{
     watch::{Event, EventKind},
 };
 
+/// The version that one watch has reached, for which answers can wait.
 pub struct Progress {
     state: Mutex<State>,
     moved: Notify,
 }
 
+/// What [`Progress`] keeps under its lock.
 struct State {
     phase: Phase,
     /// The highest resourceVersion forwarded, or the one asked for.
     reached: u64,
     reached_at: Instant,
-    /// A version that it once failed to reach in time.
+    /// The highest version that it failed to reach in time. Nobody waits for it until it gets there.
     missed: u64,
     /// Versions that it has forwarded lately, and when. They are a tenth of `RECENT` apart or more.
     marks: VecDeque<(Instant, u64)>,
 }
 
+/// Whether a watch's events come in the order of their versions yet.
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     /// A watch-list's initial events, which come in no order. Its first bookmark ends them.
@@ -62,6 +65,7 @@ impl Progress {
         })
     }
 
+    /// Notes an event that has gone to the controller.
     pub fn forwarded(&self, event: Event) {
         let mut state = self.state.lock();
         if let (Phase::Listing | Phase::Adding, EventKind::Bookmark)
@@ -71,7 +75,7 @@ impl Progress {
         }
         if let Some(version) = event.version.filter(|version| *version > state.reached) {
             (state.reached, state.reached_at) = (version, Instant::now());
-            // The initial events are the backlog, however lately they came.
+            // Initial events are a backlog, so they never count as recent changes.
             if state.phase == Phase::Ordered && event.kind != EventKind::Bookmark {
                 state.mark();
             }
@@ -86,16 +90,19 @@ impl Progress {
         version > state.reached || first.is_some_and(|(_, first)| version >= *first)
     }
 
+    /// Releases everyone who waits for this watch.
     pub fn close(&self) {
         self.state.lock().phase = Phase::Closed;
         self.moved.notify_waiters();
     }
 
+    /// Whether answers wait for this watch: its initial events have ended, and it is not lagging.
     pub fn counts(&self) -> bool {
         let state = self.state.lock();
         state.phase == Phase::Ordered && state.reached >= state.missed
     }
 
+    /// Stops answers from waiting for this watch until it has reached this version.
     pub fn skip_until(&self, version: u64) {
         let mut state = self.state.lock();
         state.missed = state.missed.max(version);

@@ -35,6 +35,7 @@ impl Watch {
         })
     }
 
+    /// Whether this watch is certain to show a change of the object.
     pub(super) fn covers(&self, object: &Meta) -> bool {
         (self.namespace.is_empty() || self.namespace == object.namespace)
             && self.fields.matches_fields(&object.namespace, &object.name)

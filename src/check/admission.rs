@@ -33,6 +33,7 @@ pub(super) async fn installed(cluster: &Cluster) -> anyhow::Result<Vec<Value>> {
         .collect())
 }
 
+/// Whether the installed webhook leaves this namespace out.
 pub(super) fn excludes(installed: &[Value], namespace: &str) -> bool {
     let excludes = |webhook: &Value| {
         items(&webhook["namespaceSelector"]["matchExpressions"])

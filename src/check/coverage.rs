@@ -8,6 +8,7 @@ use crate::{
     inject::{OPT_IN_LABEL, SKIPPED_ANNOTATION, pod::text},
 };
 
+/// Gives a cross for each labelled pod that has no sidecar.
 pub(super) fn check(pods: &Pods, installed: &[Value]) -> Verdict {
     if pods.injected.is_empty() && pods.lacking.is_empty() {
         return Verdict::cross(

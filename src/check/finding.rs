@@ -9,7 +9,7 @@ use crate::telemetry::{describe, write_lines};
 /// The JSON form has every detail.
 const MAX_LISTED: usize = 20;
 
-/// From best to worst.
+/// The result of one check. The variants go from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Mark {
     #[serde(rename = "pass")]
@@ -51,14 +51,17 @@ impl Verdict {
         }
     }
 
+    /// Nothing is wrong.
     pub fn tick(summary: impl Into<String>) -> Self {
         Self::new(Mark::Tick, summary, Vec::new())
     }
 
+    /// One thing is wrong.
     pub fn cross(summary: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(Mark::Cross, summary, vec![remedy.into()])
     }
 
+    /// The check itself failed.
     pub fn unknown(error: &anyhow::Error) -> Self {
         Self::new(
             Mark::Unknown,

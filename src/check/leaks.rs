@@ -21,6 +21,7 @@ const WHOLE: [[&str; 4]; 2] = [
     ["ConfigMap", "/api/v1", "configmaps", ""],
 ];
 
+/// Searches the workloads and ConfigMaps in scope for the proxy's address.
 pub(super) async fn check(cluster: &Cluster, injected: &[Value]) -> anyhow::Result<Verdict> {
     let ports = proxy_ports(injected);
     let mut problems = Vec::new();
@@ -29,7 +30,7 @@ pub(super) async fn check(cluster: &Cluster, injected: &[Value]) -> anyhow::Resu
             let Some(part) = object.pointer(pointer) else {
                 return;
             };
-            // A copy of a template is reported where the template is.
+            // A pod or a Job that was made from a template is left out, since its template is reported.
             let is_copy = kind != "ConfigMap"
                 && matches!(
                     text(&owner(&object)["kind"]),
@@ -80,7 +81,7 @@ fn mentioned(parts: &[&Value], ports: &BTreeSet<u16>) -> Option<u16> {
             _ => {}
         }
     }
-    // A flag's value counts as a value.
+    // Of `--host=127.0.0.1`, only the part after the equals sign is compared.
     let values = || strings.iter().filter_map(|it| it.rsplit('=').next());
     let has_host = values().any(|value| value == LOOPBACK);
     let joined = (strings.iter().flat_map(|it| it.split(LOOPBACK).skip(1))).filter_map(|rest| {

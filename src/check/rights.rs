@@ -20,6 +20,7 @@ struct Writer<'a> {
     resource: &'a str,
 }
 
+/// Asks the API server about each ServiceAccount that has written a status.
 pub(super) async fn check(cluster: &Cluster, sidecars: &[Sidecar<'_>]) -> anyhow::Result<Verdict> {
     let mut writers = BTreeSet::new();
     for sidecar in sidecars {

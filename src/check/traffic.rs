@@ -28,6 +28,7 @@ pub(super) enum Activity {
 }
 
 impl Activity {
+    /// Judges one pod by its sidecar's counts.
     pub fn of(sidecar: &Sidecar) -> Self {
         match &sidecar.state {
             State::NotRunning(_) => Self::NotRunning,
@@ -66,6 +67,7 @@ pub(super) fn remark(sidecar: &Sidecar) -> Option<String> {
     )
 }
 
+/// Gives a cross for each sidecar that is down, and for each workload that bypasses its sidecars.
 pub(super) fn check(sidecars: &[Sidecar]) -> Verdict {
     let (mut problems, mut unreadable, mut quiet) = (Vec::new(), Vec::new(), Vec::new());
     let workloads = by_workload(sidecars);

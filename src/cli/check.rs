@@ -1,3 +1,5 @@
+//! `restatus check`.
+
 use std::process::ExitCode;
 
 use clap::builder::BoolishValueParser;
@@ -38,6 +40,7 @@ pub struct Args {
     output: OutputArgs,
 }
 
+/// Prints the findings, and returns the exit code of the worst.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(match worst_mark(args).await {
         Ok(Mark::Tick | Mark::Neutral) => ExitCode::SUCCESS,

@@ -1,3 +1,5 @@
+//! `restatus completions`, and the answers to the scripts that it prints.
+
 use std::{env, ffi::OsString, path::Path, process::ExitCode};
 
 use anyhow::Context;
@@ -24,6 +26,7 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
+/// Prints the script for one shell.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (shells, mut script) = (Shells::builtins(), Vec::new());
     let shell = shells.completer(&args.shell.to_string());

@@ -82,6 +82,7 @@ impl OutputArgs {
     }
 }
 
+/// Prints a result as indented JSON.
 pub fn print_json(result: &impl Serialize) -> anyhow::Result<()> {
     print(&(serde_json::to_string_pretty(result)? + "\n"))
 }

@@ -1,3 +1,5 @@
+//! `restatus inject` and `restatus uninject`.
+
 use std::{
     io::{IsTerminal, Read, Write},
     path::PathBuf,
@@ -36,10 +38,12 @@ pub struct UndoArgs {
     file: Option<PathBuf>,
 }
 
+/// Prints the manifests with the sidecar.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     filter(args.file, Some(&args.injector))
 }
 
+/// Prints the manifests without the sidecar.
 pub fn undo(args: UndoArgs) -> anyhow::Result<ExitCode> {
     filter(args.file, None)
 }

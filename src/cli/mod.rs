@@ -33,6 +33,7 @@ struct Cli {
     command: Command,
 }
 
+/// The subcommands. The help of each is the comment on its arguments.
 #[derive(Subcommand)]
 enum Command {
     Proxy(proxy::Args),

@@ -1,3 +1,5 @@
+//! `restatus proxy`.
+
 use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
@@ -114,6 +116,7 @@ pub struct Flags {
     logs: LogArgs,
 }
 
+/// Serves until SIGTERM or SIGINT, and then drains.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let stop = stop_on_signal()?;
     let Some(started) = stop
@@ -134,7 +137,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Flags {
-    /// The arguments stand in for flags that were not given.
+    /// Starts the proxy. The arguments are the defaults for the state folder and the two ports.
     pub async fn start(
         self,
         state_dir: Option<&Path>,
@@ -198,7 +201,7 @@ fn annotation_default(text: &str) -> Result<Tuning, String> {
     Ok(tuning)
 }
 
-/// The two addresses that our certificate names.
+/// Accepts only 127.0.0.1 and ::1, since our certificate names no other address.
 fn loopback(text: &str) -> Result<SocketAddr, String> {
     match text.parse()? {
         Address::Exact(address) if crate::serve::is_localhost(address.ip()) => Ok(address),

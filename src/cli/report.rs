@@ -1,3 +1,5 @@
+//! `restatus report`.
+
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
@@ -38,6 +40,7 @@ pub struct Args {
     output: OutputArgs,
 }
 
+/// Reads the chosen sidecars, and prints their report.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(url) = &args.url {
         let page = (read_url(url).await).with_context(|| format!("cannot read {url}"))?;

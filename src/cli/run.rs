@@ -1,3 +1,5 @@
+//! `restatus run`.
+
 use std::{
     ffi::OsString,
     io::ErrorKind,
@@ -41,6 +43,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+/// Runs the command behind a proxy, and returns the command's exit code.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Caught from the start, so that no signal leaves the folder behind.
     let mut signals = catch_signals()?;

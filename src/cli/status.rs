@@ -1,3 +1,5 @@
+//! `restatus status`.
+
 use std::process::ExitCode;
 
 use super::fleet::{OutputArgs, PodArgs, exit_code};
@@ -21,6 +23,7 @@ pub struct Args {
     output: OutputArgs,
 }
 
+/// Prints one line for each workload.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let status = Status::read(&args.pods.connect().await?, args.pods.selector()).await?;
     args.output.print(&status)?;

@@ -1,3 +1,5 @@
+//! `restatus wait`, which the kubelet runs in the sidecar's container.
+
 use std::{
     fs::OpenOptions, io::Write, net::Ipv4Addr, path::PathBuf, process::ExitCode, time::Duration,
 };
@@ -22,6 +24,7 @@ pub struct Args {
     automounted: Option<PathBuf>,
 }
 
+/// Succeeds once the proxy is ready.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     wait(args).await.inspect_err(|error| {
         // The kubelet drops a hook's output, but `kubectl describe pod` shows this file.

@@ -1,3 +1,5 @@
+//! `restatus webhook`.
+
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
@@ -98,6 +100,7 @@ pub struct Args {
     logs: LogArgs,
 }
 
+/// Serves admission reviews until SIGTERM or SIGINT.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.logs.init();
     let metrics = Metrics::install("webhook")?;
@@ -170,7 +173,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Never from the home folder, whose cluster need not be the one that calls this webhook.
+/// Logs in to the webhook's cluster. `~/.kube/config` is never used, since it may name another cluster.
 async fn client() -> anyhow::Result<Client> {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     ensure!(

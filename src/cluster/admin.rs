@@ -35,7 +35,7 @@ const CONFLICTS: &str = "/conflicts";
 
 /// Reads the record of a pod's sidecar.
 pub(super) async fn read_pod(client: &Client, pod: &Value) -> anyhow::Result<Page> {
-    // From raw JSON, since the code that reads a typed `Pod` is a tenth of the whole binary.
+    // The pod stays raw JSON, since the code that parses a typed `Pod` would be a tenth of the binary.
     let port = pod::sidecar(pod)
         .and_then(|sidecar| named(&sidecar.value["ports"], ADMIN_PORT_NAME))
         .and_then(|port| port["containerPort"].as_u64()?.try_into().ok())

@@ -35,6 +35,7 @@ impl Cluster {
         Ok(self.within(Some(checked)))
     }
 
+    /// Reads the object at a path.
     pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
         self.send(Request::get(path).body(Vec::new())?).await
     }
@@ -48,6 +49,7 @@ impl Cluster {
         }
     }
 
+    /// Creates an object, and returns the server's answer.
     pub async fn post(&self, path: &str, body: &Value) -> anyhow::Result<Value> {
         let request = Request::post(path).header(CONTENT_TYPE, "application/json");
         self.send(request.body(body.to_string().into())?).await

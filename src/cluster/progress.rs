@@ -10,6 +10,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    /// Shows that none of so many sidecars has been read yet.
     pub fn start(total: usize) -> Self {
         let progress = Self {
             done: 0,
@@ -20,6 +21,7 @@ impl Progress {
         progress
     }
 
+    /// Counts one more.
     pub fn advance(&mut self) {
         self.done += 1;
         self.show(&self.line());

@@ -23,9 +23,9 @@ pub struct Sidecar<'a> {
 
 /// What came of asking a sidecar.
 pub enum State {
-    /// With the kubelet's reason.
+    /// Its container is not running, for the reason that the kubelet gives.
     NotRunning(String),
-    /// With the error.
+    /// It runs, but reading its admin port failed with this error.
     Unreadable(String),
     Read(Box<Page>),
 }
@@ -85,6 +85,7 @@ impl<'a> Sidecar<'a> {
         Self { pod, state }
     }
 
+    /// The pod's namespace.
     pub fn namespace(&self) -> &'a str {
         text(&self.pod["metadata"]["namespace"])
     }
@@ -100,6 +101,7 @@ impl<'a> Sidecar<'a> {
         status["ready"] == true && status["state"]["running"].is_object()
     }
 
+    /// The sidecar's record, if it could be read.
     pub fn page(&self) -> Option<&Page> {
         match &self.state {
             State::Read(page) => Some(page),

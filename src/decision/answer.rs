@@ -18,7 +18,7 @@ use crate::{
     wire::json::{Members, raw, splice},
 };
 
-/// Which version shows a part as the answer must.
+/// The version from which the answer takes its spec or its status.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     /// Theirs left it alone, so it is shown as stored, with the server's defaults and pruning.
@@ -29,7 +29,8 @@ pub enum Source {
     Ours,
 }
 
-/// An answer but for what the server makes of the retry. It holds no parsed JSON.
+/// An answer that is prepared before the retry, and finished with what the server stored. It holds
+/// only text.
 pub struct Draft {
     pub spec: Source,
     pub status: Source,
@@ -139,7 +140,7 @@ impl Draft {
         })
     }
 
-    /// From the stored object, ours and the merged one.
+    /// The answer's metadata. The objects are the stored one, ours and the merged one.
     fn metadata(&self, objects: [&Members; 3], self_link: &str) -> Result<Value, Unreadable> {
         let mut parser = Parser::for_answer();
         let is_shown = |name: &str| name == "generation" || WRITABLE.contains(&name);

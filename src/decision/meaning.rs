@@ -10,11 +10,11 @@ use crate::{
     merge::{fingerprint, instant},
 };
 
-/// It is equal for values that the merge takes for the same.
+/// A summary of a JSON value. Two values that the merge takes for the same have equal summaries.
 #[derive(Default, PartialEq)]
 pub struct Meaning {
     pub hash: u64,
-    /// Bytes that every spelling of the value has, so it is never more than the text's length.
+    /// A lower bound on the length of the value's text, however it is spelled.
     pub size: usize,
 }
 

@@ -43,11 +43,12 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    /// A parser with room for one merge.
     pub fn for_merge() -> Self {
         Self::with_room(ROOM)
     }
 
-    /// It has room for three times what a merge can have made.
+    /// A parser for an answer, which reads three versions of what a merge has made.
     pub fn for_answer() -> Self {
         Self::with_room(3 * ROOM)
     }

@@ -20,7 +20,7 @@ use crate::{
 pub struct Decision {
     pub verdict: Result<Retry, Objection>,
     pub explanation: Explanation,
-    /// Both sides changed the status, so it matters whether the server would store ours'.
+    /// Both sides changed the status, so it matters whether the server would store the status of ours.
     pub status_is_contested: bool,
     /// When base was written, as far as `managedFields` shows.
     pub base_written: Option<Timestamp>,
@@ -57,7 +57,7 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
     let parsed = versions.parse()?;
     let case = versions.case(&parsed);
     let (comparison, objects) = (Comparison::new(case), case.objects);
-    // How a placeholder merges with theirs' change to the same part says nothing of the real body.
+    // If theirs changed the part for which ours has only a placeholder, what would rescue it is not known.
     let is_known = !versions.ours_is_opaque
         || match versions.endpoint {
             Endpoint::Status => same_status(objects.base, objects.theirs),
@@ -77,7 +77,8 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
                 Form::Object => replace_members(&split(&versions.json.theirs)?, &merged),
                 Form::MergePatch => locked_patch(objects.theirs, &merged),
             };
-            // After an own write the caller may hold more than base, and that has been taken back.
+            // If the caller wrote after base and theirs equals base again, that write was taken
+            // back, and is skipped too.
             let skips = !same_content(objects.base, objects.theirs) || versions.skips_own_write();
             Ok(Retry {
                 body: parsed.stand_ins.unfold(body.ok_or(Unreadable::Malformed)?),
@@ -96,7 +97,7 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
     })
 }
 
-/// Theirs with ours' status, which is all that can be done without a base.
+/// Theirs with the status of ours, which is all that can be done without a base.
 pub fn overwrite(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, Unreadable> {
     splice(&split(theirs)?, [("status", split(ours)?.get("status"))]).ok_or(Unreadable::Malformed)
 }

@@ -25,6 +25,7 @@ static PREFIX: LazyLock<String> =
 #[derive(Default)]
 pub struct StandIns<'a>(HashMap<String, Replaced<'a>>);
 
+/// The text that one stand-in replaces.
 enum Replaced<'a> {
     Value(&'a str),
     /// Members of one map, with commas between them. Their stand-in is a member whose value is `true`.
@@ -62,7 +63,8 @@ impl<'a> StandIns<'a> {
                 rest = &from[list.len()..];
                 let is_kept = list.len() < LARGE || is_read_by_name(name);
                 let meaning = if is_kept { None } else { Some(meaning(list)?) };
-                // By its length, one spelling of a list could be folded and another not, and they would differ.
+                // The size must not depend on the spelling, or only one of two equal lists might be
+                // replaced.
                 let id = meaning.filter(|it| it.size >= LARGE).map(|it| it.hash);
                 self.push(&mut folded, list, id);
             }

@@ -23,12 +23,12 @@ pub enum Form {
 #[derive(Clone)]
 pub struct Versions {
     pub json: Sides<Bytes>,
-    /// Of ours.
+    /// Whether ours is a whole object or a merge patch.
     pub form: Form,
     pub endpoint: Endpoint,
     /// False for an update of a kind that is known to have a status subresource.
     pub writes_status: bool,
-    /// What the endpoint writes of ours, beside its metadata, could not be read and is a placeholder.
+    /// Ours is protobuf, so a placeholder stands for the status or the spec that it writes.
     pub ours_is_opaque: bool,
     pub api_version: String,
     /// The caller's field manager.
@@ -114,6 +114,7 @@ impl Versions {
         })
     }
 
+    /// The conflict as the merge takes it.
     pub(super) fn case<'p>(&'p self, parsed: &'p Parsed) -> Case<'p> {
         let Sides { base, ours, theirs } = &parsed.objects;
         Case {

@@ -14,7 +14,7 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
     if !path.is_symlink() && fs::read(path).is_ok_and(|old| old == content) {
         return Ok(());
     }
-    // One fixed name, so that kills leave no growing litter.
+    // The draft has a fixed name, so that repeated kills leave at most one behind.
     let draft = path.with_file_name(".restatus-draft");
     let written = (|| {
         fs::remove_file(&draft).or_else(|error| {

@@ -1,4 +1,5 @@
-//! Who restatus is to the controller: its CA and token, and the files that lead there.
+//! The CA and the token by which the controller and the proxy know each other, and the files that
+//! hold them.
 
 mod certificates;
 mod files;

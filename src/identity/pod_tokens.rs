@@ -27,6 +27,7 @@ pub struct PodTokens {
 }
 
 impl PodTokens {
+    /// Reads the digests in a state folder. A missing file means that there are none.
     pub fn open(state: &Path) -> Self {
         let file = state.join(FILE);
         let stored = fs::read(&file).unwrap_or_default();
@@ -60,6 +61,7 @@ impl PodTokens {
         Ok(())
     }
 
+    /// Whether this token was ever published.
     pub(super) fn contains(&self, token: &[u8]) -> bool {
         self.digests.lock().contains(&digest_of(token))
     }

@@ -18,11 +18,12 @@ const PRIVATE: u32 = 0o600;
 const FOLDER: u32 = 0o755;
 const NAME: &str = "restatus";
 
+/// Writes the files in the publish folder.
 pub struct Publisher {
     folder: PathBuf,
     mode: u32,
     ca_pem: String,
-    /// What the upstreams read, and so must never be written over.
+    /// The files of the upstream configurations, which must never be written over.
     inputs: Vec<PathBuf>,
 }
 
@@ -35,7 +36,7 @@ pub struct Entrance<'a> {
 }
 
 impl Publisher {
-    /// A folder of its own is there to be shared; the state folder is not.
+    /// Makes the folder. Its files are readable by others, unless it is the state folder.
     pub fn new(
         identity: &Identity,
         state: &Path,
@@ -60,6 +61,7 @@ impl Publisher {
         })
     }
 
+    /// Where the main kubeconfig is published.
     pub fn kubeconfig_path(&self) -> PathBuf {
         self.folder.join("kubeconfig")
     }

@@ -22,6 +22,7 @@ const FILE: &str = "identity.json";
 const FORMAT: u64 = 1;
 const STICKY: u32 = 0o1000;
 
+/// The content of `identity.json`.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     format: u64,
@@ -30,7 +31,7 @@ struct Stored {
     token: String,
 }
 
-/// The kernel releases it with the process, so a kill leaves none behind.
+/// The lock on the state folder. The kernel releases it when the process ends, even after a kill.
 struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
 
 /// The CA and token by which a controller and this proxy know each other.
@@ -67,10 +68,12 @@ impl Identity {
         })
     }
 
+    /// The TLS settings of every proxy port.
     pub fn tls(&self) -> Arc<rustls::ServerConfig> {
         self.tls.clone()
     }
 
+    /// The token for the main upstream.
     pub fn token(&self) -> Token {
         Token::new(self.token.clone())
     }
@@ -100,6 +103,7 @@ fn lock(folder: &Path) -> anyhow::Result<Lock> {
     }
 }
 
+/// The stored identity, and the TLS settings that were made from it.
 type Opened = (Stored, Arc<rustls::ServerConfig>);
 
 fn read(path: &Path) -> anyhow::Result<Option<Opened>> {

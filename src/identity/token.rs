@@ -20,6 +20,7 @@ impl Token {
         Self { text, of_pod: None }
     }
 
+    /// Whether an `Authorization` header has this token, or one of the pod's.
     pub fn is_in(&self, authorization: &HeaderValue) -> bool {
         let Some((scheme, token)) = authorization.as_bytes().split_at_checked("Bearer ".len())
         else {

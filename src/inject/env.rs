@@ -22,16 +22,18 @@ const PROXIES: [&str; 6] = [
 ];
 const NO_PROXIES: [&str; 2] = ["NO_PROXY", "no_proxy"];
 
-/// Charts leave variables empty to mean "not set", and clients read them so.
+/// Whether a container gives a variable a value. Charts and clients both treat an empty one as unset.
 pub(super) fn is_set(container: &Value, name: &str) -> bool {
     named(&container["env"], name)
         .is_some_and(|entry| !text(&entry["value"]).is_empty() || entry["valueFrom"].is_object())
 }
 
+/// Whether a container's `env` names an HTTP proxy.
 pub(super) fn has_proxy(container: &Value) -> bool {
     PROXIES.iter().any(|name| is_set(container, name))
 }
 
+/// The entries in which a container sets the API server's host and port itself.
 pub(super) fn own_address(container: Container<'_>) -> [Option<&Value>; 2] {
     [HOST, PORT].map(|name| named(&container.value["env"], name))
 }
@@ -54,10 +56,12 @@ pub(super) fn route(container: Container, with_proxy: bool) -> Vec<Value> {
     entries
 }
 
+/// One entry of `env`.
 pub(super) fn variable(name: &str, value: &str) -> Value {
     json!({"name": name, "value": value})
 }
 
+/// Points the in-cluster configuration of the container `at` to the sidecar.
 pub(super) fn redirect_address(editor: &mut Editor, at: &str, port: u16) {
     set(editor, at, &address(&port.to_string()));
 }
@@ -72,6 +76,7 @@ pub(super) fn no_proxy() -> impl Iterator<Item = Value> {
     PROXIES.into_iter().map(|name| variable(name, ""))
 }
 
+/// Sets `KUBECONFIG` in the container `at`.
 pub(super) fn redirect_kubeconfig(editor: &mut Editor, at: &str, path: &str) {
     set(editor, at, &[("KUBECONFIG", path)]);
 }

@@ -41,7 +41,7 @@ impl Mounted<'_> {
     }
 }
 
-/// The error completes a sentence about the container.
+/// Finds the mount of each named file. The error completes a sentence that starts with the container.
 pub(super) fn find<'a>(
     pod: &Value,
     container: Container<'a>,
@@ -86,7 +86,8 @@ pub(super) fn find<'a>(
     Ok(found)
 }
 
-/// A runtime could not make the inner mount point in our read-only copy.
+/// Whether something is mounted inside the folder. A runtime could not make that mount point in our
+/// read-only copy.
 fn has_mount_below(container: Container, folder: &str) -> bool {
     items(&container.value["volumeMounts"]).iter().any(|mount| {
         let path = text(&mount["mountPath"]);

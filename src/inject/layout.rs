@@ -7,7 +7,8 @@ use super::pod;
 /// Where the image has the program.
 pub(super) const BINARY: &str = "/restatus";
 
-/// Names and paths, all derived from the sidecar's name. A path means the same in every container.
+/// The volume names and paths that follow from the sidecar's name. A path means the same in every
+/// container.
 pub(super) struct Layout {
     pub name: String,
     root: String,
@@ -21,14 +22,17 @@ impl Layout {
         }
     }
 
+    /// Every volume that an injection may add.
     pub fn volume_names(&self) -> [String; 4] {
         ["state", "published", "token", "annotations"].map(|part| self.volume(part))
     }
 
+    /// The token volume that `restatus inject` adds.
     pub fn token_volume(&self) -> String {
         self.volume("token")
     }
 
+    /// The volume that the sidecar shares with the redirected containers.
     pub fn published_volume(&self) -> String {
         self.volume("published")
     }
@@ -43,14 +47,17 @@ impl Layout {
         pod::canonical(path).starts_with(pod::canonical(&self.root))
     }
 
+    /// The path of the published kubeconfig.
     pub fn kubeconfig(&self) -> String {
         self.path("published/kubeconfig")
     }
 
+    /// Where a mount that `restatus.dev/kubeconfigs` names is moved to.
     pub fn originals_dir(&self, number: usize) -> String {
         self.path(&format!("originals/{number}"))
     }
 
+    /// The mount by which a container reads the published files.
     pub fn published_mount(&self) -> Value {
         self.overlay("", &self.path("published"))
     }
@@ -71,6 +78,7 @@ impl Layout {
     }
 }
 
+/// A read-only mount. An empty `sub_path` mounts the whole volume.
 pub(super) fn read_only(volume: &str, sub_path: &str, path: &str) -> Value {
     let mut mount = json!({"name": volume, "mountPath": path, "readOnly": true});
     if !sub_path.is_empty() {

@@ -43,6 +43,7 @@ pub(super) fn check_shape(pod: &Value) -> Result<(), Skip> {
     Ok(())
 }
 
+/// Refuses a pod on Windows or on the host network.
 pub(super) fn check_platform(pod: &Value) -> Result<(), Skip> {
     const OS: &str = "kubernetes.io/os";
     let spec = &pod["spec"];
@@ -66,6 +67,7 @@ pub(super) fn check_platform(pod: &Value) -> Result<(), Skip> {
     Ok(())
 }
 
+/// Refuses a pod that declares one of the sidecar's ports.
 pub(super) fn check_ports(pod: &Value, settings: &Settings) -> Result<(), Skip> {
     for container in pod::containers(pod) {
         let declared = items(&container.value["ports"]).iter();
@@ -85,6 +87,7 @@ pub(super) fn check_ports(pod: &Value, settings: &Settings) -> Result<(), Skip> 
     Ok(())
 }
 
+/// Refuses a pod that uses the sidecar's name, one of its volumes' names, or its folder.
 pub(super) fn check_names(pod: &Value, layout: &Layout) -> Result<(), Skip> {
     let clash = |what: String| {
         Err(Reason::NameClash.because(format!(

@@ -88,7 +88,7 @@ pub fn restore(pod: &Value) -> Result<Option<Value>, String> {
 }
 
 impl Difference {
-    /// Between the original, the injected field, and what a removal leaves of it.
+    /// Compares the original field with the injected one, and with what removing the sidecar leaves of it.
     fn between(was: Option<&Value>, is: &Value, left: Option<&Value>) -> Option<Self> {
         if was == left {
             return None;
@@ -132,7 +132,8 @@ impl Difference {
         says_something.then_some(difference)
     }
 
-    /// None if it makes no sense. A container that is gone since is no fault.
+    /// Restores one field. None if the note is damaged. A container that has since been removed is
+    /// passed over.
     fn apply(self, pod: &mut Value) -> Option<()> {
         let Some(root) = pointer(pod, &self.container) else {
             return Some(());

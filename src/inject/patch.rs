@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::pod::items;
 
-/// Every `at` is the JSON Pointer of a place that the pod has. An edit elsewhere is dropped.
+/// A pod and the edits made to it. Each `at` is a JSON Pointer, and an edit of a place that the pod
+/// lacks is dropped.
 pub struct Editor {
     pod: Value,
     operations: Vec<Value>,
@@ -20,14 +21,17 @@ impl Editor {
         }
     }
 
+    /// The pod as it has been edited so far.
     pub fn pod(&self) -> &Value {
         &self.pod
     }
 
+    /// The edited pod.
     pub fn into_pod(self) -> Value {
         self.pod
     }
 
+    /// The edits, as a JSON Patch.
     pub fn into_operations(self) -> Vec<Value> {
         self.operations
     }
@@ -45,6 +49,7 @@ impl Editor {
         }
     }
 
+    /// Removes an annotation, if the pod has it.
     pub(super) fn remove_annotation(&mut self, key: &str) {
         let at = "/metadata/annotations";
         if let Some(Value::Object(map)) = self.pod.pointer_mut(at)
@@ -59,10 +64,12 @@ impl Editor {
         self.pod.pointer(at).map_or(&[], |it| items(&it[field]))
     }
 
+    /// Appends to the list `field` of the object `at`.
     pub(super) fn push(&mut self, at: &str, field: &str, value: Value) {
         self.insert(at, field, self.list(at, field).len(), value);
     }
 
+    /// Inserts into the list `field` of the object `at`, and makes the list if there is none.
     pub(super) fn insert(&mut self, at: &str, field: &str, index: usize, value: Value) {
         let list = child(at, field);
         match self.pod.pointer_mut(&list) {
@@ -74,6 +81,7 @@ impl Editor {
         }
     }
 
+    /// Removes an entry of the list `field` of the object `at`.
     pub(super) fn remove(&mut self, at: &str, field: &str, index: usize) {
         let list = child(at, field);
         if let Some(Value::Array(entries)) = self.pod.pointer_mut(&list) {
@@ -82,6 +90,7 @@ impl Editor {
         }
     }
 
+    /// Replaces the value `at`.
     pub(super) fn replace(&mut self, at: &str, value: Value) {
         if let Some(place) = self.pod.pointer_mut(at) {
             place.clone_from(&value);

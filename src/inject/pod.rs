@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::keys::{ADMIN_PORT_NAME, OPT_IN_LABEL};
 
+/// One container or init container, and its place in the pod.
 #[derive(Clone, Copy)]
 pub struct Container<'a> {
     pub value: &'a Value,
@@ -14,6 +15,7 @@ pub struct Container<'a> {
 }
 
 impl<'a> Container<'a> {
+    /// The container's name.
     pub fn name(&self) -> &'a str {
         text(&self.value["name"])
     }
@@ -29,10 +31,12 @@ impl<'a> Container<'a> {
         words.chain(items(&self.value["args"])).map(text)
     }
 
+    /// Its place among the init containers, if it is one.
     pub(super) fn init_index(&self) -> Option<usize> {
         (self.list == "initContainers").then_some(self.index)
     }
 
+    /// Its JSON Pointer within the pod.
     pub(super) fn pointer(&self) -> String {
         format!("/spec/{}/{}", self.list, self.index)
     }
@@ -48,7 +52,7 @@ pub fn containers(pod: &Value) -> impl Iterator<Item = Container<'_>> {
         })
 }
 
-/// Goes by the admin port's name, which a hand-wired sidecar has too, and so has the webhook.
+/// The pod's sidecar. It is found by the name of its admin port, so a hand-wired one is found too.
 pub fn sidecar(pod: &Value) -> Option<Container<'_>> {
     containers(pod).find(|container| {
         named(&container.value["ports"], ADMIN_PORT_NAME).is_some() && !container.is_webhook()
@@ -60,15 +64,18 @@ pub fn webhook(deployment: &Value) -> Option<Container<'_>> {
     containers(&deployment["spec"]["template"]).find(Container::is_webhook)
 }
 
+/// Whether an object has the label `restatus.dev/inject: "false"`.
 pub fn opts_out(object: &Value) -> bool {
     let label = &object["metadata"]["labels"][OPT_IN_LABEL];
     label == "false" || label == false
 }
 
+/// The entries of a list. Anything else has none.
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The content of a string. Anything else is empty.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
@@ -88,6 +95,7 @@ pub(super) fn canonical(path: &str) -> &Path {
     )
 }
 
+/// Whether two mount paths lead to the same place.
 pub(super) fn same_path(a: &str, b: &str) -> bool {
     canonical(a) == canonical(b)
 }

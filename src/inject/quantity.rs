@@ -13,12 +13,13 @@ pub(super) struct Quantity {
 }
 
 impl Quantity {
+    /// An amount of CPU that makes sense for the sidecar.
     pub fn cpu(text: &str) -> Result<Self, &'static str> {
         let quantity = Self::parse(text).filter(|it| (0.001..=1024.0).contains(&it.amount));
         quantity.ok_or("expected a quantity of CPU, such as 50m")
     }
 
-    /// A container runtime cannot start anything in less, and `128m` is an eighth of a byte.
+    /// An amount of memory of 8Mi or more. That also catches the slip `128m`, which is an eighth of a byte.
     pub fn memory(text: &str) -> Result<Self, &'static str> {
         let range = 8.0 * MEBIBYTE..=1e15;
         let quantity = Self::parse(text).filter(|it| range.contains(&it.amount));
@@ -35,6 +36,7 @@ impl Quantity {
         Self { text, amount }
     }
 
+    /// None if the text is not a quantity.
     pub fn parse(text: &str) -> Option<Self> {
         let suffix = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
         let number = text.strip_suffix(suffix)?;

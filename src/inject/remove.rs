@@ -48,7 +48,8 @@ pub(super) fn without_sidecar(pod: &Value) -> Option<Value> {
     Some(plain)
 }
 
-/// A mount that one of ours covers is still there, at a path of ours.
+/// The container's original mounts. One that ours replaced is rebuilt from its copy in the
+/// sidecar's folder.
 fn mounts(container: Container, layout: &Layout, token_dir: &str) -> Vec<Value> {
     let all = items(&container.value["volumeMounts"]);
     let original = |mount: &Value| {
@@ -68,7 +69,7 @@ fn mounts(container: Container, layout: &Layout, token_dir: &str) -> Vec<Value> 
     all.iter().filter_map(original).collect()
 }
 
-/// An address that the container had is now the sidecar's.
+/// The container's original variables. If it had an API address of its own, the sidecar has that now.
 fn variables(container: Container, sidecar: Container, layout: &Layout) -> Vec<Value> {
     let all = &container.value["env"];
     let mut words = sidecar.words();
@@ -87,7 +88,7 @@ fn variables(container: Container, sidecar: Container, layout: &Layout) -> Vec<V
     items(all).iter().filter_map(original).collect()
 }
 
-/// An empty list is left out.
+/// Sets a list, or removes the field if the list is empty.
 pub(super) fn set_list(object: &mut Value, field: &str, list: Vec<Value>) {
     let Some(object) = object.as_object_mut() else {
         return;

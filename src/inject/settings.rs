@@ -21,12 +21,14 @@ pub const DEFAULT_PORT: u16 = 17443;
 const DEFAULT_ADMIN_PORT: u16 = 17080;
 const MAX_KUBECONFIGS: usize = 32;
 
+/// The ways in which a container is led to the sidecar.
 #[derive(Clone, Copy)]
 pub(super) struct Redirect {
     pub kubeconfig: bool,
     pub in_cluster: bool,
 }
 
+/// Everything that the annotations and the defaults say about one pod's sidecar.
 pub(super) struct Settings {
     pub tuning: Tuning,
     /// What `tuning` would be without the pod's own annotations.
@@ -65,6 +67,7 @@ impl Default for Settings {
     }
 }
 
+/// What is wrong with an annotation.
 pub(super) enum Fault {
     UnknownKey,
     BadValue(String),

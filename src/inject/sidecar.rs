@@ -14,6 +14,7 @@ use super::{
 };
 
 impl Plan<'_> {
+    /// The container to add.
     pub(super) fn sidecar(&self) -> Value {
         let admin_port = self.settings.admin_port;
         let image = self.settings.image.as_ref().unwrap_or(&self.injector.image);
@@ -25,7 +26,8 @@ impl Plan<'_> {
         container["args"] = self.args().into();
         self.add_environment(&mut container);
         container["ports"] = json!([{"name": ADMIN_PORT_NAME, "containerPort": admin_port}]);
-        // The kubelet starts the next container when this hook returns; a startup probe takes a second or more.
+        // The kubelet starts the next container when this hook returns; a startup probe takes a
+        // second or more.
         container["lifecycle"] = json!({"postStart": {"exec": {"command": self.wait_command()}}});
         // A mesh with strict mTLS refuses the kubelet's network probes, unless its webhook has
         // rewritten them, and Istio's runs before ours. Each exec costs the node a process.
@@ -41,6 +43,7 @@ impl Plan<'_> {
         container
     }
 
+    /// The volumes to add.
     pub(super) fn volumes(&self) -> Vec<Value> {
         // In memory, the CA's key stays off the node's disk, and the cluster autoscaler does not
         // count the pod as one with local storage.
@@ -64,7 +67,7 @@ impl Plan<'_> {
             "proxy".into(),
             format!("--listen=127.0.0.1:{}", settings.port),
             format!("--admin-listen=:{}", settings.admin_port),
-            // A folder of its own making, since only an owner can close one to others.
+            // The sidecar makes this folder itself, since only a folder's owner can close it to others.
             format!("--state-dir={}", layout.path("state/private")),
             format!("--publish-dir={}", layout.path("published")),
             format!("--service-account-dir={}", layout.token_dir()),
@@ -98,7 +101,8 @@ impl Plan<'_> {
         let Self { settings, .. } = self;
         let mut variables = env::route(self.model.container, settings.upstream_proxy);
         let sources = &self.model.container.value["envFrom"];
-        // The route may lie in there unseen. So may a KUBECONFIG, which is not the pod's cluster.
+        // `envFrom` may hold the API address, so the sidecar gets it too. A KUBECONFIG from there
+        // is blanked.
         if !items(sources).is_empty() {
             container["envFrom"] = sources.clone();
             variables.push(env::variable("KUBECONFIG", ""));

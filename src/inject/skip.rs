@@ -4,6 +4,7 @@ use std::fmt;
 
 use strum::{IntoStaticStr, VariantArray};
 
+/// The kinds of obstacle. The annotation, the warning and the metric all use these names.
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
@@ -20,10 +21,12 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Its name in the annotation and the metric.
     pub fn label(self) -> &'static str {
         self.into()
     }
 
+    /// A skip for this reason, with a sentence for the user.
     pub fn because(self, detail: impl AsRef<str>) -> Skip {
         Skip {
             reason: self,
@@ -32,6 +35,7 @@ impl Reason {
     }
 }
 
+/// Why one pod gets no sidecar.
 #[derive(Debug, PartialEq)]
 pub struct Skip {
     pub reason: Reason,

@@ -9,7 +9,8 @@ use super::pod::{items, text};
 pub enum Stage<'a> {
     /// Kubernetes has mounted the service-account token, if the pod is to have one.
     Admission,
-    /// Kubernetes has not mounted the token yet. The pod's ServiceAccount is given if it is among the manifests.
+    /// Kubernetes has not mounted the token yet. The pod's ServiceAccount is given if it is among
+    /// the manifests.
     Manifest(Option<&'a Account>),
 }
 

@@ -12,6 +12,7 @@ use super::{
     token::Token,
 };
 
+/// A container that can be redirected, with its credentials and the redirects that suit it.
 #[derive(Clone)]
 pub(super) struct Target<'a> {
     pub container: Container<'a>,
@@ -60,7 +61,7 @@ pub(super) fn choose<'a>(
                 .map(|skip| format!("not redirected: {}", skip.detail)),
         );
     }
-    // Whoever is redirected can act as the model, so nobody else's rights or cluster may differ.
+    // A redirected container gets the model's token and cluster, so it must have had the same ones.
     targets.retain(|target| {
         let is_alike = target.token == model.token
             && target.kubeconfigs == model.kubeconfigs

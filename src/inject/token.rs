@@ -12,6 +12,7 @@ pub(super) const STANDARD_DIR: &str = "/var/run/secrets/kubernetes.io/serviceacc
 /// The folder in which the sidecar publishes its stand-in for that one.
 pub(super) const PUBLISHED: &str = "serviceaccount";
 
+/// Where a container's service-account token comes from.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Token<'a> {
     Mounted {
@@ -65,6 +66,7 @@ impl<'a> Token<'a> {
         owner(pod, pod::named(&pod["spec"]["volumes"], volume)?)
     }
 
+    /// A read-only mount of this token's folder at `path`.
     pub fn mount(self, layout: &Layout, path: &str) -> Value {
         match self {
             Self::Mounted { volume, sub_path } => read_only(volume, sub_path, path),

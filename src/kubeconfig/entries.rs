@@ -18,12 +18,14 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
+/// An entry of `contexts`.
 pub struct Context {
     pub cluster: String,
     pub user: String,
     pub namespace: Option<String>,
 }
 
+/// An entry of `clusters`.
 #[derive(Default, Hash)]
 pub struct Cluster {
     pub server: String,
@@ -36,6 +38,7 @@ pub struct Cluster {
     pub exec_config: Value,
 }
 
+/// An entry of `users`.
 #[derive(Default, Hash)]
 pub struct User {
     /// A certificate and its key.
@@ -49,12 +52,14 @@ pub struct User {
     pub impersonation: Option<Impersonation>,
 }
 
+/// A user's `auth-provider`. Only its OIDC token is used.
 #[derive(Hash)]
 pub struct AuthProvider {
     pub name: String,
     pub id_token: Option<String>,
 }
 
+/// A user's `exec`: the credential plugin to run.
 #[derive(Clone, Hash)]
 pub struct Exec {
     pub command: String,
@@ -66,6 +71,7 @@ pub struct Exec {
     pub may_interact: bool,
 }
 
+/// A user's `as`, `as-uid`, `as-groups` and `as-user-extra`.
 #[derive(Hash)]
 pub struct Impersonation {
     pub user: String,
@@ -82,6 +88,7 @@ pub struct Pem {
 }
 
 impl Context {
+    /// Reads the map under the entry's `context`.
     pub(super) fn read(fields: Fields) -> anyhow::Result<Self> {
         Ok(Self {
             cluster: fields.text("cluster")?.unwrap_or_default(),
@@ -92,6 +99,7 @@ impl Context {
 }
 
 impl Cluster {
+    /// Reads the map under the entry's `cluster`, and the file that it names.
     pub(super) fn read(fields: Fields) -> anyhow::Result<Self> {
         let mut extensions = fields.list("extensions")?.iter();
         let for_exec = extensions.find(|extension| extension["name"] == EXEC_EXTENSION);
@@ -108,6 +116,7 @@ impl Cluster {
 }
 
 impl User {
+    /// Whether it has any way to log in.
     pub fn has_credentials(&self) -> bool {
         self.client_certificate.is_some()
             || self.token.is_some()
@@ -117,6 +126,7 @@ impl User {
             || self.exec.is_some()
     }
 
+    /// Reads the map under the entry's `user`, and the certificate files that it names.
     pub(super) fn read(fields: Fields) -> anyhow::Result<Self> {
         let with_key = |certificate| {
             let key = Pem::read(fields, "client-key")?;
@@ -195,6 +205,7 @@ impl Impersonation {
 }
 
 impl Pem {
+    /// Reads a file, and remembers which one it was.
     pub fn from_file(file: PathBuf) -> anyhow::Result<Self> {
         Ok(Self {
             content: read_bounded(&file)?,

@@ -5,18 +5,22 @@
 use anyhow::{Context, bail};
 use serde_json::Value;
 
+/// A map whose members are read by key.
 #[derive(Clone, Copy)]
 pub(super) struct Fields<'a>(pub &'a Value);
 
 impl<'a> Fields<'a> {
+    /// Whether a key has any value but null.
     pub fn has(self, key: &str) -> bool {
         !self.0[key].is_null()
     }
 
+    /// The map's keys.
     pub fn keys(self) -> impl Iterator<Item = &'a String> {
         self.0.as_object().into_iter().flat_map(|map| map.keys())
     }
 
+    /// A string, unless it is unset.
     pub fn text(self, key: &str) -> anyhow::Result<Option<String>> {
         match &self.0[key] {
             Value::Null => Ok(None),
@@ -35,6 +39,7 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// A list, which is empty if it is unset.
     pub fn list(self, key: &str) -> anyhow::Result<&'a [Value]> {
         match &self.0[key] {
             Value::Null => Ok(&[]),
@@ -43,6 +48,7 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// A list of strings.
     pub fn texts(self, key: &str) -> anyhow::Result<Vec<String>> {
         let text = |item: &Value| match item {
             Value::Null => Some(String::new()),
@@ -52,6 +58,7 @@ impl<'a> Fields<'a> {
         texts.with_context(|| format!("`{key}` must be a list of strings"))
     }
 
+    /// A map, which is empty if it is unset.
     pub fn map(self, key: &str) -> anyhow::Result<Self> {
         match &self.0[key] {
             map @ (Value::Null | Value::Object(_)) => Ok(Self(map)),

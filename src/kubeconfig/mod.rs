@@ -20,7 +20,7 @@ pub use entries::{Cluster, Context, Exec, Impersonation, Pem, User};
 use fields::Fields;
 pub use file::read_bounded;
 
-/// Where several entries have one name, the first counts.
+/// The merged entries of one or more files. Where several have one name, the first counts.
 #[derive(Default, Serialize)]
 pub struct Kubeconfig {
     #[serde(skip)]
@@ -43,18 +43,22 @@ impl Kubeconfig {
         Ok(merged)
     }
 
+    /// The name of every context, for an error message.
     pub fn context_names(&self) -> Vec<&str> {
         self.contexts.iter().map(name_of).collect()
     }
 
+    /// None if no context has this name.
     pub fn context(&self, name: &str) -> anyhow::Result<Option<Context>> {
         find(&self.contexts, "context", name, Context::read)
     }
 
+    /// None if no cluster has this name.
     pub fn cluster(&self, name: &str) -> anyhow::Result<Option<Cluster>> {
         find(&self.clusters, "cluster", name, Cluster::read)
     }
 
+    /// None if no user has this name.
     pub fn user(&self, name: &str) -> anyhow::Result<Option<User>> {
         find(&self.users, "user", name, User::read)
     }
@@ -64,7 +68,7 @@ impl Kubeconfig {
         if let Some(first) = documents.next() {
             self.add_document(&first, file)?;
         }
-        // kubectl stops after the first document, so the others may add to it but never spoil it.
+        // kubectl reads only the first document, so a mistake in a later one is no error.
         for later in documents {
             let _ = self.add_document(&later, file);
         }

@@ -19,6 +19,7 @@ pub(super) fn is_typed(key: &str) -> bool {
     TYPED_KEYS.contains(&key)
 }
 
+/// A scalar as it was spelled, before its type is decided.
 #[derive(Clone)]
 pub(super) struct Scalar {
     pub text: String,

@@ -40,18 +40,21 @@ pub fn documents(content: &[u8]) -> anyhow::Result<Vec<Value>> {
     }
 }
 
+/// Turns the parser's events into values, within the limits on depth and size.
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored>,
     size: usize,
 }
 
+/// A parsed value. A scalar stays untyped, since an alias may use it under another key.
 #[derive(Clone)]
 enum Node {
     Scalar(Scalar),
     Collection(Value),
 }
 
+/// The value of an anchor, and the memory that each copy of it takes.
 struct Anchored {
     node: Node,
     size: usize,

@@ -27,7 +27,7 @@ pub struct Case<'a> {
     /// Whether the server would store ours' status. It does not on an update of a kind with a
     /// status subresource.
     pub writes_status: bool,
-    /// What the endpoint writes of ours, beside its metadata, is a placeholder that may hide any change.
+    /// A placeholder stands for the status or the spec that ours writes, and may hide any change.
     pub ours_is_opaque: bool,
     /// The API version of all three, as `managedFields` spells it.
     pub api_version: &'a str,
@@ -39,7 +39,7 @@ pub struct Comparison<'a> {
     case: Case<'a>,
     /// The merged metadata, and for an update the merged members of the spec.
     merged: Map<String, Value>,
-    /// In `merged`.
+    /// What was found while those members were merged.
     found: Findings,
     /// Absent where there is nothing to merge, because one side left the status alone.
     status: Option<Status>,
@@ -119,7 +119,7 @@ impl<'a> Comparison<'a> {
             .find(|&strategy| self.verdict(strategy).is_ok())
     }
 
-    /// The weightiest thing that theirs changed.
+    /// What theirs changed. The spec counts before the status, and the status before the metadata.
     pub fn cause(&self) -> Cause {
         let Sides { base, theirs, .. } = self.case.objects;
         // Without a status subresource, a change of the status moves the generation too.
@@ -133,7 +133,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// The top-level members to put in the place of theirs'. Null removes one.
+    /// The top-level members that replace those of theirs. Null removes one.
     pub fn into_merged(mut self, strategy: Strategy) -> Map<String, Value> {
         let overwrites = strategy == Strategy::Overwrite && self.case.endpoint == Endpoint::Status;
         if self.case.changes_status() {

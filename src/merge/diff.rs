@@ -18,6 +18,7 @@ use super::{
 
 const MAX_WRITERS: usize = 4;
 
+/// Is called with each path at which two versions differ.
 type Visitor<'a> = &'a mut dyn FnMut(&Path);
 
 /// What each side of a conflict changed against base.
@@ -25,13 +26,14 @@ type Visitor<'a> = &'a mut dyn FnMut(&Path);
 pub struct Changes {
     pub ours: Vec<String>,
     pub theirs: Vec<String>,
-    /// The field managers behind theirs' changes.
+    /// The field managers that made the changes in theirs.
     pub writers: Vec<String>,
     /// See [`Writers::are_stamped`].
     pub writers_are_stamped: bool,
 }
 
 impl Changes {
+    /// Compares ours and theirs with base.
     pub fn of(case: &Case) -> Self {
         let Sides { base, ours, theirs } = case.objects;
         let mut changes = Self::default();

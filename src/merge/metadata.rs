@@ -21,7 +21,7 @@ pub const WRITABLE: [&str; 5] = [
     "generateName",
 ];
 
-/// Theirs' metadata with the caller's changes. Each label, annotation, finalizer and owner
+/// The metadata of theirs, with the caller's changes. Each label, annotation, finalizer and owner
 /// reference is a part of its own.
 pub fn merge(objects: Sides<&Value>, endpoint: Endpoint, found: &mut Findings) -> Value {
     let metadata = objects.member("metadata");
@@ -43,7 +43,7 @@ pub fn merge(objects: Sides<&Value>, endpoint: Endpoint, found: &mut Findings) -
         } else if let Some(entries) = align(sides, |entry| conventional_key(field, entry)) {
             assemble(sides, entries.into_iter().map(|entry| part(&path, entry)))
         } else {
-            // With repeats there are no entries to tell apart.
+            // A list with a repeated key cannot merge entry by entry, so it is one part.
             part(&path, sides)
         };
         if value.is_null() {
@@ -71,7 +71,8 @@ pub fn removes_finalizer(objects: Sides<&Value>) -> bool {
 
 fn part(path: &Path, sides: Sides<&Value>, endpoint: Endpoint, found: &mut Findings) -> Value {
     let winner = sides.uncontested().or_else(|| {
-        // Many clients send a status with next to no metadata, which drops nothing on purpose.
+        // Many clients send a status with almost no metadata, and do not mean to remove what they
+        // leave out.
         if endpoint == Endpoint::Status && sides.ours.is_null() {
             return Some(sides.theirs);
         }

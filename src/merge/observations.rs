@@ -50,7 +50,7 @@ pub fn conventional_key(list: &str, entry: &Value) -> Option<u64> {
     }
 }
 
-/// The controller and the ref, with the defaults that the API server would fill in.
+/// The key of a Gateway API entry: its controller, and its ref with the API server's defaults filled in.
 pub fn gateway_key(entry: &Value) -> Option<(&str, u64)> {
     let mut target = GATEWAY_REFS
         .iter()
@@ -67,7 +67,8 @@ pub fn gateway_key(entry: &Value) -> Option<(&str, u64)> {
     ))
 }
 
-/// The ref is part of the key, so it is equal already but for its defaults.
+/// Whether two entries with one key are the same. Their refs are not compared, since only defaults
+/// can differ there.
 pub fn same_gateway_entry(a: &Value, b: &Value) -> bool {
     same_but_for(a, b, |name| GATEWAY_REFS.contains(&name))
 }

@@ -97,7 +97,7 @@ impl Places {
         } else {
             return !same(before, after) && self.add(place, false);
         }
-        // An empty map or list that comes or goes has nothing below it to show for that.
+        // An empty map or list that is added or removed has no changed entries, so it counts itself.
         (below || before.is_null() != after.is_null()) && self.add(place, below)
     }
 

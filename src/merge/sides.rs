@@ -29,10 +29,12 @@ impl<'a> Sides<&'a Value> {
         self.map(|side| &side[name])
     }
 
+    /// Whether ours differs from base.
     pub fn ours_changed(self) -> bool {
         !same(self.base, self.ours)
     }
 
+    /// Whether theirs differs from base.
     pub fn theirs_changed(self) -> bool {
         !same(self.base, self.theirs)
     }

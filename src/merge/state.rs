@@ -62,7 +62,7 @@ impl Fields<'_> {
     }
 }
 
-/// A condition merges as one unit, since half of one and half of another is nobody's.
+/// Merges one condition as a unit. Fields from two writers would give a condition that neither wrote.
 pub fn condition(found: &mut Findings, path: &Path, sides: Sides<&Value>) -> Value {
     let Sides { ours, theirs, .. } = sides;
     let winner = uncontested(found, path, sides).or_else(|| {

@@ -40,7 +40,8 @@ impl Status {
         status
     }
 
-    /// A value under maps that all three sides have, where observations can be.
+    /// Merges one value of the status. Observations are looked for only under maps that all three
+    /// sides have.
     fn value(&mut self, path: &Path, sides: Sides<&Value>, keys: Option<&ListKeys>) -> Value {
         let name = path.name();
         if sides.all(Value::is_object) {

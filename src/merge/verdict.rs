@@ -1,4 +1,4 @@
-//! The words of the merge: how far it may go, what it is told, and why it stops.
+//! The types that the merge shares with its callers: strategies, own writes, objections and causes.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};

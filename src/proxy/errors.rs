@@ -31,7 +31,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Logs the cause too.
+    /// The `Status` that the caller gets. This also logs the cause.
     pub fn into_response(self, is_watch: bool) -> Response<Body> {
         static LOG: RateLimit = RateLimit::new();
         let message = format!("restatus: {}", describe(&self));

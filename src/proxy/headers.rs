@@ -13,6 +13,7 @@ use crate::{
     upstream::Head,
 };
 
+/// The caller's request as it goes upstream. Our own token is taken out of it.
 pub fn outgoing(request: Parts, token: &Token) -> Result<Head, Error> {
     let Parts {
         method,
@@ -43,6 +44,7 @@ pub fn outgoing(request: Parts, token: &Token) -> Result<Head, Error> {
     })
 }
 
+/// Removes the headers that belong to one connection.
 pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
     let standard = headers.keys().filter(|name| {
         matches!(
@@ -63,6 +65,7 @@ pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
     }
 }
 
+/// The words of the `Connection` header.
 pub fn connection_options(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     let values = headers
         .get_all(CONNECTION)

@@ -39,11 +39,12 @@ use crate::{
 pub use annotations::Annotations;
 use port::{Port, Role, Shared};
 
-/// Under the 30 s that a pod gets by default.
+/// How long requests may take to finish after SIGTERM. A pod gets 30 s by default.
 const DRAIN: Duration = Duration::from_secs(25);
-/// For last bytes to leave. A client that does not read them holds us no longer.
+/// How long the last bytes get to leave, so that a client which does not read cannot delay the exit.
 const FLUSH: Duration = Duration::from_secs(1);
 
+/// What the flags say about a proxy.
 pub struct Settings {
     pub source: Source,
     pub listen: SocketAddr,
@@ -57,6 +58,7 @@ pub struct Settings {
     pub annotations: Option<Annotations>,
 }
 
+/// A running proxy.
 pub struct Proxy(Arc<Shared>);
 
 impl Proxy {
@@ -143,6 +145,7 @@ impl Proxy {
         self.0.publisher.kubeconfig_path()
     }
 
+    /// The record of its conflicts.
     pub fn journal(&self) -> &Journal {
         &self.0.journal
     }

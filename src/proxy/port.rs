@@ -20,7 +20,7 @@ use crate::{
     write::Sender,
 };
 
-/// An HTTP/1.1 client needs one for each watch.
+/// This is high because an HTTP/1.1 client needs a connection for each watch.
 const MAX_CONNECTIONS: usize = 4096;
 const RELOAD: Duration = Duration::from_secs(2);
 const RETRY_EXTRA: Duration = Duration::from_secs(10);
@@ -40,12 +40,14 @@ pub struct Shared {
     pub servers: TaskTracker,
 }
 
+/// Which upstream a port leads to.
 pub enum Role {
     Main,
     /// Stands in for a kubeconfig that the controller has mounted.
     Extra(PathBuf),
 }
 
+/// A port whose upstream is configured, and whose files are published.
 pub struct Port {
     shared: Arc<Shared>,
     role: Role,
@@ -54,6 +56,7 @@ pub struct Port {
 }
 
 impl Port {
+    /// Loads the upstream's configuration, and publishes the files that lead to `address`.
     pub(super) async fn open(
         shared: &Arc<Shared>,
         role: Role,
@@ -129,6 +132,7 @@ impl Port {
         Ok(())
     }
 
+    /// Serves in the background, and keeps the upstream and the published files current.
     pub(super) fn serve(self, listener: TcpListener) {
         let server = Server {
             listener,
@@ -139,7 +143,7 @@ impl Port {
             stop: self.shared.stop.clone(),
         };
         let relay = self.relay.clone();
-        // Boxed, or each watch would keep the room of this future for all of its life.
+        // The future is boxed, so that its memory is freed while a watch goes on.
         self.shared
             .servers
             .spawn(server.run(move |request, _| Box::pin(relay.clone().handle(request))));

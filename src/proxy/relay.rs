@@ -34,6 +34,7 @@ pub struct Relay {
 }
 
 impl Relay {
+    /// Answers one request. A failure of our own becomes a response too.
     pub async fn handle(self: Arc<Self>, mut request: Request<Incoming>) -> Response<Body> {
         let in_flight = self.requests.token();
         let target = Target::parse(request.uri().path());
@@ -58,7 +59,8 @@ impl Relay {
                 Some(target) if is_stream => {
                     self.stream(head, body, &target, verb == "watch").await
                 }
-                // An edit through another subresource, such as `scale`, is one of the caller's own writes too.
+                // An edit through another subresource, such as `scale`, is one of the caller's own
+                // writes too.
                 Some(target)
                     if matches!(verb, "update" | "patch")
                         || target.is_object() && matches!(verb, "create" | "delete") =>

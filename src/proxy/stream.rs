@@ -15,6 +15,7 @@ use crate::{
     upstream::Failure,
 };
 
+/// The body of a watch or a followed log. It ends cleanly when the proxy stops.
 pub struct Stream {
     body: Body,
     is_watch: bool,

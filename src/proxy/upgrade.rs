@@ -22,11 +22,13 @@ use crate::{
 
 static TUNNELS: Semaphore = Semaphore::const_new(1024);
 
+/// A caller's request to switch protocols.
 pub struct Upgrade {
     protocols: Vec<HeaderValue>,
     caller: OnUpgrade,
 }
 
+/// The upgrade that a request asks for, if it does.
 pub fn requested<B>(request: &mut Request<B>) -> Option<Upgrade> {
     let headers = request.headers();
     if !headers.contains_key(UPGRADE)
@@ -41,6 +43,7 @@ pub fn requested<B>(request: &mut Request<B>) -> Option<Upgrade> {
 }
 
 impl Upgrade {
+    /// Asks the server for the upgrade, and if it agrees, copies bytes both ways in the background.
     pub async fn relay(
         self,
         upstream: &Upstream,
@@ -78,10 +81,10 @@ impl Upgrade {
     }
 }
 
-/// One direction. Its end is passed on, and leaves the other open.
+/// Copies one direction. When it ends, only that direction is closed.
 async fn pump(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
     match tokio::io::copy(&mut from, &mut to).await {
-        // Not every peer says goodbye in TLS before it closes its side.
+        // Some peers close their side without a TLS close_notify.
         Err(error) if error.kind() != ErrorKind::UnexpectedEof => Err(error),
         _ => to.shutdown().await,
     }

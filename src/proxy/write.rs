@@ -1,4 +1,5 @@
-//! The life of a write: send, rescue, answer, cache wait. It is the same for a status, an update and a patch.
+//! The life of a write: send, rescue, answer, cache wait. It is the same for a status, an update
+//! and a patch.
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 

@@ -104,6 +104,7 @@ impl Case<'_> {
             && !self.needs_at_most(then)
     }
 
+    /// Whether this strategy is strong enough to rescue it.
     pub fn needs_at_most(&self, strategy: Strategy) -> bool {
         self.verdict.needs.is_some_and(|needs| needs <= strategy)
     }

@@ -31,6 +31,7 @@ impl fmt::Display for Report {
 }
 
 impl Report {
+    /// The report's lines. Without tables it has only the totals and the advice.
     pub(super) fn lines(&self, with_tables: bool) -> Vec<String> {
         let mut lines = Vec::from_iter(self.subject.as_ref().map(Subject::heading));
         lines.push(self.headline());

@@ -39,7 +39,8 @@ pub fn is_possible(conflict: &Conflict, gathered: &Gathered, plan: &Plan) -> boo
             .encoding
             .is_allowed_by(header(&conflict.write.head.headers, ACCEPT)),
         (Answer::Drafted { draft, .. }, Ok(base)) if lock.answer_in == Encoding::Protobuf => {
-            // With no schemas here, a part that both sides changed can only come from the caller's own bytes.
+            // With no schemas here, a part that both sides changed can only come from the caller's
+            // own bytes.
             let has_bytes = lock.encoding == Encoding::Protobuf
                 || ![draft.spec, draft.status].contains(&Source::Ours);
             let is_usual =
@@ -133,7 +134,8 @@ fn expected(conflict: &Conflict, theirs: &[u8], retry: &[u8], stored: &[u8]) -> 
     )
 }
 
-/// The answer as JSON, to be remembered, and as protobuf, put together from the versions that have each part.
+/// The answer as JSON, to be remembered, and as protobuf, put together from the versions that have
+/// each part.
 fn in_protobuf(
     conflict: &Conflict,
     base: &Base,

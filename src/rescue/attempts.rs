@@ -92,6 +92,7 @@ pub enum Unconfirmed {
     Unreadable,
 }
 
+/// What the server made of one retry.
 enum Retried {
     Stored(Reply),
     Conflict,
@@ -148,7 +149,8 @@ impl Rescuer {
         };
         // Under `observe` nothing but reads is sent, and the facts are looked up for every strategy.
         conflict.strategy = Strategy::Observe;
-        // Before the caller hears of the conflict, or its next write would be taken for the cause.
+        // The history is copied before the caller gets its 409, or its next write would be taken
+        // for the cause.
         let history = self.sender.history(&conflict.write);
         let rescuer = self.clone();
         tokio::spawn(async move {
@@ -191,7 +193,8 @@ impl Rescuer {
                 };
                 within(deadline, again).await?;
             }
-            // After the read, so that every own write that theirs has is in it.
+            // The history is copied after theirs was read, so that it has every own write that
+            // theirs includes.
             let history = self.sender.history(&conflict.write);
             let own_writes = OwnWrites::new(conflict, history, &gathered.theirs, self.start);
             let judgement =

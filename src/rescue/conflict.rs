@@ -76,6 +76,7 @@ impl Lock {
         Marker::parse(&self.meta.self_link).map(|marker| self.key(write, marker.token))
     }
 
+    /// The key under which an answer with this token is remembered for this caller.
     pub(super) fn key(&self, write: &Write, token: u128) -> Key {
         Key {
             token,
@@ -95,6 +96,7 @@ impl Conflict {
         is_from_answer && self.copy.is_none()
     }
 
+    /// Whether the write went to the object or to its status.
     pub(super) fn endpoint(&self) -> Endpoint {
         if self.write.target.is_status() {
             Endpoint::Status

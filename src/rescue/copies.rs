@@ -43,6 +43,7 @@ pub struct Copies {
     budget: &'static Part,
 }
 
+/// A copy with its deadline and its share of the memory budget.
 struct Kept {
     copy: Copy,
     expires: Instant,
@@ -63,7 +64,8 @@ impl Copies {
         }
     }
 
-    /// Keeps a copy, and drops the oldest if there is no room. It is not kept if other ports have all the room.
+    /// Keeps a copy, and drops the oldest if there is no room. It is not kept if other ports have
+    /// all the room.
     pub fn add(&self, key: Key, copy: Copy, now: Instant) {
         let mut kept = self.kept.lock();
         loop {

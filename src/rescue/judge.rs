@@ -19,7 +19,7 @@ use crate::{
     worker,
 };
 
-/// A decision that rests on facts, not guesses.
+/// A decision for which the object's history and its subresources were read where they matter.
 pub struct Judgement {
     pub explanation: Explanation,
     pub plan: Result<Plan, Declined>,
@@ -84,7 +84,8 @@ pub async fn judge(
             decision = decide(&versions, strategy).await?;
         }
     }
-    // A wrong guess that ends in a 409 does no harm, so only one that allows a rescue is checked.
+    // The ledger only guesses at own writes. That is checked only before a rescue, since a needless
+    // 409 loses nothing.
     let mut is_own = own_writes.is_certain();
     let may_be_rescued = strategy.is_lossless()
         && decision
@@ -144,7 +145,7 @@ async fn without_base(
     why: &Declined,
     is_own: bool,
 ) -> Judgement {
-    // A patch is no object, so it leaves nothing to answer with.
+    // Without a base the answer is the caller's own body, and a patch cannot serve as that.
     let needs = (conflict.lock.form == Form::Object).then_some(Strategy::Overwrite);
     let plan = async {
         if needs != Some(conflict.strategy) {

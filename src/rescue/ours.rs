@@ -29,6 +29,7 @@ pub struct Ours {
 }
 
 impl Ours {
+    /// Gets the caller's body as JSON, with as few further requests as the conflict allows.
     pub async fn read(
         reads: &Reads<'_>,
         conflict: &Conflict,
@@ -119,7 +120,7 @@ async fn can_stay_opaque(
     }
     let [same_spec, same_status] = same_parts(&base.json, &theirs.json).await;
     Ok(match conflict.endpoint() {
-        // Kubernetes' own resources ignore the spec of a status write. Others only ought to.
+        // Kubernetes' own resources ignore the spec in a status write. An aggregated API server might not.
         Endpoint::Status => {
             same_status && (same_spec || conflict.write.target.resource.is_built_in())
         }

@@ -48,6 +48,7 @@ pub struct Reads<'a> {
     pub write: &'a Write,
 }
 
+/// The body of a 200, and the API server's clock when it was sent.
 struct Fetched {
     body: Bytes,
     at: Option<Timestamp>,

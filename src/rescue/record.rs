@@ -51,10 +51,12 @@ impl Record {
         }
     }
 
+    /// Notes the cause and the paths. A later attempt replaces them.
     pub(super) fn explained(&mut self, explanation: Explanation, own_writers: Vec<String>) {
         (self.explanation, self.own_writers) = (explanation, own_writers);
     }
 
+    /// Counts one retry.
     pub(super) fn retried(&mut self) {
         self.retries += 1;
     }

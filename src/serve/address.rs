@@ -1,3 +1,5 @@
+//! The addresses that the flags give for listening.
+
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     str::FromStr,
@@ -57,7 +59,8 @@ impl std::fmt::Display for Address {
     }
 }
 
-/// Not all of 127.0.0.0/8: a service mesh delivers outside traffic from 127.0.0.6.
+/// Whether this is 127.0.0.1 or ::1. The rest of 127.0.0.0/8 is not: a mesh delivers outside
+/// traffic from 127.0.0.6.
 pub fn is_localhost(ip: IpAddr) -> bool {
     let ip = ip.to_canonical();
     ip == Ipv4Addr::LOCALHOST || ip == Ipv6Addr::LOCALHOST

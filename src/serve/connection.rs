@@ -30,7 +30,8 @@ const MAX_HEADERS: usize = 2048;
 const MAX_STREAMS: u32 = 2000;
 /// The caller is on loopback, where a narrow window costs little.
 const STREAM_WINDOW: u32 = 64 << 10;
-/// It bounds the uploads that have arrived and are not read yet. Only 256 stalled ones would hold up another.
+/// It bounds the uploads that have arrived and are not read yet. Only 256 stalled ones would hold
+/// up another.
 const CONNECTION_WINDOW: u32 = 256 * STREAM_WINDOW;
 const SEND_BUFFER: usize = 128 << 10;
 /// An HTTP/1.1 client has a connection for each watch. If it stalls, each fills these two buffers,
@@ -38,6 +39,7 @@ const SEND_BUFFER: usize = 128 << 10;
 const HTTP1_TLS_BUFFER: usize = 16 << 10;
 const HTTP1_SOCKET_BUFFER: usize = 32 << 10;
 
+/// Answers the requests of one connection, until it closes or `stop` fires.
 pub async fn serve<H, F, B>(
     tcp: TcpStream,
     tls: Option<Arc<rustls::ServerConfig>>,

@@ -20,6 +20,7 @@ pub use signals::stop_on_signal;
 use crate::{body::BoxError, telemetry::logs::RateLimit};
 use recent::Recent;
 
+/// One listening port and its limits.
 pub struct Server {
     pub listener: TcpListener,
     /// Plain HTTP/1.1 without it; with it, HTTP/2 too if the client's ALPN picks `h2`.
@@ -63,7 +64,7 @@ impl Server {
                     ));
                 }
                 Ok((tcp, peer)) => {
-                    // Otherwise anyone could keep a probe out by doing nothing.
+                    // The oldest makes room, or idle connections could keep a probe out.
                     if recent.count() >= max_connections {
                         recent.drop_oldest();
                         // A backlog of connections must not push out one that has not had its turn yet.

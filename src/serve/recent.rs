@@ -7,7 +7,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-/// The accept loop bounds its size.
+/// A port's open connections. The accept loop limits their number.
 #[derive(Clone)]
 pub struct Recent(Arc<Mutex<LruCache<u64, CancellationToken>>>);
 
@@ -24,6 +24,7 @@ impl Recent {
         Self(Arc::new(Mutex::new(LruCache::unbounded())))
     }
 
+    /// The number of open connections.
     pub fn count(&self) -> usize {
         self.0.lock().len()
     }
@@ -39,6 +40,7 @@ impl Recent {
         }
     }
 
+    /// Closes the connection whose last request is the oldest.
     pub fn drop_oldest(&self) {
         if let Some((_, dropped)) = self.0.lock().pop_lru() {
             dropped.cancel();

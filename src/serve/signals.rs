@@ -1,3 +1,5 @@
+//! The signals that stop a server.
+
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;

@@ -33,6 +33,7 @@ pub struct Journal {
     said_of_rules: Mutex<BTreeSet<String>>,
 }
 
+/// What the journal keeps under its lock.
 #[derive(Default)]
 struct Entries {
     totals: BTreeMap<ResourceLabels, Totals>,
@@ -41,6 +42,7 @@ struct Entries {
     unsummarised: Summary,
 }
 
+/// The conflicts since the last line of summary in the log.
 #[derive(Default, PartialEq)]
 struct Summary {
     rescued: u64,

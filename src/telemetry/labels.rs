@@ -8,12 +8,14 @@ use serde::Serialize;
 const MAX_RESOURCES: usize = 1024;
 const MAX_LENGTH: usize = 253;
 
+/// A resource as the metrics and the journal name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct ResourceLabels {
     pub group: &'static str,
     pub resource: &'static str,
 }
 
+/// The resources that have labels of their own.
 struct Known {
     by_group: BTreeMap<&'static str, BTreeSet<&'static str>>,
     count: usize,
@@ -39,6 +41,7 @@ impl ResourceLabels {
         (group, resource) == (Self::OTHER.group, Self::OTHER.resource)
     }
 
+    /// Adds one to a counter that has just these labels.
     pub fn count(self, counter: &'static str) {
         metrics::counter!(counter, "group" => self.group, "resource" => self.resource).increment(1);
     }
@@ -61,7 +64,7 @@ impl Known {
         if !exists || self.count == MAX_RESOURCES || !is_name(group) || !is_name(resource) {
             return ResourceLabels::OTHER;
         }
-        // The recorder keeps a series for ever in any case.
+        // Leaking the names costs nothing more, since the recorder keeps each series for ever.
         let group = known_group.map_or_else(|| &*group.to_owned().leak(), |(group, _)| *group);
         let resource = resource.to_owned().leak();
         self.by_group.entry(group).or_default().insert(resource);

@@ -1,3 +1,5 @@
+//! Log lines: their flags, their level, and a limit on their rate.
+
 use std::{
     sync::OnceLock,
     time::{Duration, Instant},
@@ -10,6 +12,7 @@ use tracing_subscriber::{Registry, filter::Targets, prelude::*, reload};
 
 static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
 
+/// The flags for logs, which every server shares.
 #[derive(clap::Args)]
 pub struct LogArgs {
     /// How log lines are written to standard error
@@ -25,6 +28,7 @@ pub struct LogArgs {
     pub log_level: Level,
 }
 
+/// How a log line is written.
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     Text,
@@ -37,6 +41,7 @@ fn level() -> impl TypedValueParser<Value = Level> {
 }
 
 impl LogArgs {
+    /// Starts logging. It must be called only once.
     pub fn init(&self) {
         let (ours, handle) = reload::Layer::new(filter(self.log_level));
         let _ = FILTER.set(handle);
@@ -70,6 +75,7 @@ pub struct RateLimit {
     window: Mutex<Window>,
 }
 
+/// The counts of the current period.
 struct Window {
     opened: Option<Instant>,
     passed: u32,

@@ -58,12 +58,14 @@ impl Metrics {
         Self { policy, ..self }
     }
 
+    /// The page as Prometheus text.
     pub fn render(&self) -> String {
         let settings = self.policy.as_ref().map(|it| settings_info(&it.get()));
         self.recorder.render() + &settings.unwrap_or_default() + &process_metrics()
     }
 }
 
+/// Gives each of the proxy's metrics its help text.
 pub fn describe_proxy_metrics() {
     describe_counter!(
         "restatus_status_writes_total",

@@ -1,4 +1,4 @@
-//! Metrics and logs.
+//! Metrics, logs, and the record of conflicts that `report` reads.
 
 pub mod journal;
 pub mod labels;

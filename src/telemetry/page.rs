@@ -174,6 +174,7 @@ impl Verdict {
         self.outcome == Outcome::Returned && !self.interrupted
     }
 
+    /// Whether the controller got a success in the place of the 409.
     pub fn is_rescued(&self) -> bool {
         self.outcome == Outcome::Rescued
     }
@@ -209,6 +210,7 @@ impl Totals {
         total(self.tallies().map(|(_, it)| it.sum(Verdict::is_rescued)))
     }
 
+    /// The tally of one scope.
     pub fn tally_mut(&mut self, scope: Scope) -> &mut Tally {
         match scope {
             Scope::Status => &mut self.status,

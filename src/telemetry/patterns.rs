@@ -9,6 +9,7 @@ const MAX_PATTERNS: usize = 256;
 #[derive(Default)]
 pub struct Patterns(Vec<Ranked>);
 
+/// A pattern, and the rank that decides which one is dropped next.
 struct Ranked {
     pattern: Pattern,
     rank: u64,

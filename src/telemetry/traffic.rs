@@ -27,6 +27,7 @@ pub enum Subject {
 }
 
 impl Subject {
+    /// Sorts a request by the resource in its path, if it has one.
     pub fn of(resource: Option<&Resource>) -> Self {
         match resource {
             Some(resource) if resource.is_lease() => Self::Lease,
@@ -40,6 +41,7 @@ impl Subject {
 #[derive(Default)]
 pub struct Meter(Mutex<Counts>);
 
+/// What [`Meter`] keeps under its lock.
 #[derive(Default)]
 struct Counts {
     requests: u64,

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::kubeconfig::{Cluster, User, read_bounded};
 
+/// Where the upstream login comes from, and so how it is kept fresh.
 pub enum Credentials {
     Fixed(Login),
     TokenFile(PathBuf, Mutex<Login>),
@@ -54,6 +55,7 @@ impl Credentials {
         })
     }
 
+    /// The login to send now. This may run the exec plugin.
     pub async fn current(&self) -> anyhow::Result<Login> {
         match self {
             Self::Fixed(login) => Ok(login.clone()),
@@ -62,6 +64,7 @@ impl Credentials {
         }
     }
 
+    /// The token file's last good content, if there is such a file.
     pub fn token_from_file(&self) -> Option<String> {
         let Self::TokenFile(_, login) = self else {
             return None;
@@ -70,6 +73,7 @@ impl Credentials {
         Some(header.to_str().ok()?.strip_prefix("Bearer ")?.into())
     }
 
+    /// Reads the token file again. On an error the last good token stays.
     pub fn reload_token(&self) -> anyhow::Result<()> {
         if let Self::TokenFile(file, login) = self {
             login.lock().authorization = Some(read_token(file)?);
@@ -77,7 +81,8 @@ impl Credentials {
         Ok(())
     }
 
-    /// The server answered 401 to a request that left at this time, so the next should bring something fresher.
+    /// The server answered 401 to a request that left at this time, so the next should bring
+    /// something fresher.
     pub fn rejected(&self, sent: Instant) {
         match self {
             Self::Plugin(plugin) => plugin.rejected(sent),

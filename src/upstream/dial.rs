@@ -31,10 +31,11 @@ use super::{
 /// rustls asks the socket for 4 KiB at a time, which makes a large list cost a system call for each.
 const READ_BUFFER: usize = 64 << 10;
 
+/// An open connection, with or without TLS or a proxy.
 pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
-/// The way to the server, whoever we are to it.
+/// How to reach and verify the server. It has no credentials, so every login shares it.
 pub struct Endpoint {
     /// None for plain HTTP.
     trust: Option<Trust>,

@@ -38,10 +38,13 @@ const STALL: Duration = Duration::from_secs(1);
 /// Every response under way, by its address.
 static DOWNLOADS: Mutex<BTreeMap<usize, Shared>> = Mutex::new(BTreeMap::new());
 
+/// One response's state, which its reader and its copying task both use.
 type Shared = Arc<Mutex<Unread>>;
 
+/// A response's body, as the caller's side reads it.
 pub struct Download(Shared);
 
+/// The part of a response that has arrived and has not reached the caller yet.
 struct Unread {
     blocks: VecDeque<(Vec<u8>, Share)>,
     /// Blocks that the reader has taken and not written yet.
@@ -109,7 +112,7 @@ fn copy(stream: &mut RecvStream, shared: &Shared, cx: &mut Context) -> Poll<()> 
         }
     };
     let mut unread = shared.lock();
-    // As text, or hyper would pass the server's reset code on, and a caller could take it for ours.
+    // The error becomes text. Otherwise hyper would pass the server's reset code on as if it were ours.
     let end = end.map_err(|error| error.to_string().into());
     unread.end.get_or_insert(end);
     unread.wake();
@@ -179,7 +182,8 @@ impl Unread {
         self.wake();
     }
 
-    /// One block that has only just arrived is none, so a Lease renewal is never given up.
+    /// Whether the reader has fallen behind. One new block does not count, so a Lease renewal is
+    /// never ended.
     fn has_backlog(&self, now: Instant) -> bool {
         match self.blocks.len() {
             0 => false,
@@ -209,7 +213,7 @@ impl Body for Download {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let mut unread = self.0.lock();
-        // What has been handed over cannot be taken back, so little is while memory is short.
+        // A block that was handed over cannot be freed, so only one is out at a time while memory is short.
         let may_hand_over = unread.on_their_way == 0 || !window::is_narrowed();
         if may_hand_over && let Some((bytes, share)) = unread.blocks.pop_front() {
             unread.on_their_way += 1;

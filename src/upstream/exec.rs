@@ -26,11 +26,12 @@ use crate::kubeconfig::{Cluster, Exec, yaml};
 const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_OUTPUT: u64 = 1 << 20;
 
+/// A credential plugin, and what is needed to turn its output into a login.
 pub struct Program {
     config: Exec,
     cluster: Option<Value>,
     endpoint: Arc<Endpoint>,
-    /// For when the plugin gives no certificate.
+    /// The connections to use if the plugin gives a token and no certificate.
     pool: Arc<Pool>,
 }
 
@@ -42,6 +43,7 @@ pub struct Issued {
     pub expires: Option<Timestamp>,
 }
 
+/// The `status` of an ExecCredential.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Credential {

@@ -26,7 +26,7 @@ use crate::{
 };
 
 const MAX_STREAMS: usize = 1000;
-/// Every stream's window at once, so that stalled readers hold up nobody else.
+/// It has room for the windows of all streams, so that stalled readers hold up nobody else.
 const CONNECTION_WINDOW: u32 = 2 * window::WIDE * MAX_STREAMS as u32;
 const MAX_FRAME: u32 = 64 << 10;
 /// For each upload that is not held whole.
@@ -36,11 +36,13 @@ const MAX_HEADER_BYTES: u32 = 1 << 20;
 const PING_INTERVAL: Duration = Duration::from_secs(25);
 const PING_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// An open connection, which hands out a [`Slot`] for each request.
 pub struct Connection {
     sender: SendRequest<Bytes>,
     state: Arc<State>,
 }
 
+/// What a connection shares with its streams and its task.
 #[derive(Default)]
 struct State {
     streams: AtomicUsize,
@@ -49,6 +51,7 @@ struct State {
 }
 
 impl Connection {
+    /// Starts HTTP/2, and returns once the server's stream limit is known.
     pub async fn handshake(stream: Box<dyn Io>) -> anyhow::Result<Self> {
         let mut announced = window::current();
         let (sender, mut connection) = h2::client::Builder::new()
@@ -65,7 +68,7 @@ impl Connection {
         let mut pings = connection
             .ping_pong()
             .ok_or_else(|| anyhow::anyhow!("pings are unavailable"))?;
-        // The server's stream limit comes before its answer.
+        // The server sends its stream limit before it answers a ping.
         tokio::select! {
             pong = pings.ping(Ping::opaque()) => { pong?; }
             closed = &mut connection => anyhow::bail!("the server closed the connection: {closed:?}"),
@@ -95,6 +98,7 @@ impl Connection {
         Ok(Self { sender, state })
     }
 
+    /// Whether it still takes new streams.
     pub fn is_usable(&self) -> bool {
         !self.state.retired.load(Relaxed)
     }
@@ -126,11 +130,13 @@ async fn until_silent(mut pings: PingPong) {
     }
 }
 
+/// The right to open one stream.
 pub struct Slot {
     sender: SendRequest<Bytes>,
     occupied: Occupied,
 }
 
+/// Counts as one open stream until it is dropped.
 struct Occupied(Arc<State>);
 
 impl Drop for Occupied {
@@ -140,6 +146,7 @@ impl Drop for Occupied {
 }
 
 impl Slot {
+    /// Sends one request. The failure says whether the server may have seen it.
     pub async fn send(
         self,
         request: Request<()>,

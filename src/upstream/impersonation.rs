@@ -9,6 +9,7 @@ use crate::kubeconfig::Impersonation;
 /// The server lowers a header's name and then decodes it, so it does no harm to escape more than client-go.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
+/// The `Impersonate-*` headers. There are none if the user impersonates nobody.
 pub fn headers(impersonation: Option<&Impersonation>) -> anyhow::Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     let Some(wanted) = impersonation else {

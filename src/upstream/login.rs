@@ -7,6 +7,7 @@ use http::HeaderValue;
 
 use super::pool::Pool;
 
+/// The header and the connections with which a request logs in.
 #[derive(Clone)]
 pub struct Login {
     pub authorization: Option<HeaderValue>,
@@ -14,6 +15,7 @@ pub struct Login {
     pub pool: Arc<Pool>,
 }
 
+/// An `Authorization` header for a token. The error never quotes the token.
 pub fn bearer(token: &str) -> anyhow::Result<HeaderValue> {
     let token = token.trim_start_matches('\u{feff}').trim();
     ensure!(!token.is_empty(), "it is empty");

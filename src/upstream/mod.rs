@@ -1,4 +1,4 @@
-//! The API server: where it is, who we are to it, and the connections that lead there.
+//! The API server: its address, our login, and the connections to it.
 
 mod client;
 mod credentials;
@@ -34,6 +34,7 @@ use route::Route;
 /// GOAWAY is routine, and a busy request can meet several in a row.
 const MAX_REPLAYS: usize = 16;
 
+/// One API server. Its configuration can change while it is in use.
 pub struct Upstream {
     source: Source,
     /// Our own ports, which must not be the upstream.
@@ -61,6 +62,7 @@ impl Upstream {
         ))
     }
 
+    /// Where its configuration is read from.
     pub fn source(&self) -> &Source {
         &self.source
     }

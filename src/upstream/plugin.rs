@@ -15,6 +15,7 @@ use super::{
 };
 use crate::telemetry::describe;
 
+/// A credential plugin, and its latest run.
 pub struct Plugin {
     program: Arc<Program>,
     latest: Mutex<Option<Run>>,

@@ -31,6 +31,7 @@ const MAX_IDLE_HTTP1: usize = 32;
 /// What a stalled reader can make us hold. It is also the limit on the headers of a response.
 const HTTP1_BUFFER: usize = 64 << 10;
 
+/// The open connections that show one client certificate, or none.
 pub struct Pool {
     dialer: Dialer,
     http2: Mutex<Vec<http2::Connection>>,
@@ -41,6 +42,7 @@ pub struct Pool {
     dialling: tokio::sync::Mutex<Option<(Instant, String)>>,
 }
 
+/// A way to send one request.
 enum Link {
     Http2(http2::Slot),
     Http1(http1::SendRequest<Body>),
@@ -57,6 +59,7 @@ impl Pool {
         })
     }
 
+    /// Sends one request, on a new connection if no open one has room.
     pub async fn send(
         self: Arc<Self>,
         request: Request<()>,
@@ -77,6 +80,7 @@ impl Pool {
         }
     }
 
+    /// Sends an upgrade request on a new HTTP/1.1 connection, which never joins the pool.
     pub async fn upgrade(&self, request: Request<Body>) -> Result<Response<Incoming>, Failure> {
         let connect = async { http1_handshake(self.dialer.dial(false).await?.0).await };
         let mut sender = in_time(connect)

@@ -19,6 +19,7 @@ pub struct Head {
     pub trusted: bool,
 }
 
+/// Why a request got no answer. The variant's name is the metric's label `kind`.
 #[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Failure {
@@ -33,6 +34,7 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// Whether the server may have acted on the request, so that it must not be sent again.
     pub fn may_have_been_applied(&self) -> bool {
         matches!(self, Self::Lost(_))
     }

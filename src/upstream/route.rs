@@ -18,6 +18,7 @@ use super::{
     selection::Selection,
 };
 
+/// Where requests go, and as whom. A changed configuration gets a new one.
 pub struct Route {
     pub digest: u64,
     pub credentials: Credentials,

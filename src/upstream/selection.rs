@@ -35,6 +35,7 @@ impl Selection {
     }
 }
 
+/// Looks up the wanted context, or else the current one.
 pub fn select(kubeconfig: Kubeconfig, wanted: Option<&str>) -> anyhow::Result<Selection> {
     let name = wanted.or(kubeconfig.current_context.as_deref());
     let name = name.unwrap_or_default().to_owned();
@@ -96,6 +97,7 @@ fn default_scheme(cluster: &Cluster, user: Option<&User>) -> &'static str {
     if needs_tls { "https" } else { "http" }
 }
 
+/// Parses a cluster's `server`, which may lack its scheme.
 pub fn server_url(server: &str, default_scheme: &str) -> anyhow::Result<Uri> {
     let server = server.trim();
     let (scheme, rest) = server.split_once("://").unwrap_or((default_scheme, server));

@@ -12,6 +12,7 @@ use anyhow::Context;
 use super::selection::{Selection, select, server_url};
 use crate::kubeconfig::{Cluster, Kubeconfig, Pem, User};
 
+/// The files that say where the API server is and how to log in.
 #[derive(Clone)]
 pub enum Source {
     /// Several files merge, as those in `KUBECONFIG` do.
@@ -64,6 +65,7 @@ impl Source {
         Self::find(kubeconfig, context, Path::new(Self::SERVICE_ACCOUNT))
     }
 
+    /// The same source, which from now on ignores a change of `current-context`.
     pub(super) fn pinned_to(self, selection: &Selection) -> Self {
         match self {
             Self::Kubeconfig { files, .. } => Self::Kubeconfig {
@@ -74,6 +76,7 @@ impl Source {
         }
     }
 
+    /// Reads the files as they are now.
     pub fn load(&self) -> anyhow::Result<Selection> {
         match self {
             Self::Kubeconfig { files, context } => {

@@ -16,14 +16,16 @@ use crate::pki::{self, crypto_provider};
 
 const EXPIRY: &str = "restatus_webhook_certificate_expiry_timestamp_seconds";
 
+/// A certificate chain and its key, ready to be served.
 #[derive(Clone, Debug)]
 pub struct Certificate {
     pub(super) key: Arc<CertifiedKey>,
-    /// Of the chain's first certificate to expire.
+    /// When the first of the chain's certificates expires.
     expiry: Timestamp,
 }
 
 impl Certificate {
+    /// Fails unless the key belongs to the chain's first certificate.
     pub(super) fn from_pem(chain: &[u8], key: &[u8]) -> anyhow::Result<Self> {
         let chain: Vec<_> = CertificateDer::pem_slice_iter(chain)
             .collect::<Result<_, _>>()
@@ -41,18 +43,22 @@ impl Certificate {
     }
 }
 
+/// The certificate that new handshakes get.
 #[derive(Debug, Default)]
 pub struct Served(RwLock<Option<Certificate>>);
 
 impl Served {
+    /// None before the first certificate is set.
     pub(super) fn get(&self) -> Option<Certificate> {
         self.0.read().clone()
     }
 
+    /// When the certificate being served expires.
     pub(super) fn expiry(&self) -> Option<Timestamp> {
         self.get().map(|it| it.expiry)
     }
 
+    /// Serves this certificate from now on, and exports its expiry.
     pub(super) fn set(&self, next: Certificate) {
         if self.get().is_some_and(|old| old.key.cert == next.key.cert) {
             return;

@@ -26,10 +26,11 @@ const LIFETIME: Duration = DAY.saturating_mul(365);
 const RENEW_BEFORE: Duration = DAY.saturating_mul(120);
 const PEM_END: &str = "-----END CERTIFICATE-----\n";
 
+/// Keeps a certificate in the Secret, and its CA in the MutatingWebhookConfiguration.
 pub struct Issuer {
     secrets: Api<Secret>,
     configurations: Api<MutatingWebhookConfiguration>,
-    /// Of the Secret and of the MutatingWebhookConfiguration.
+    /// The name of both the Secret and the MutatingWebhookConfiguration.
     name: String,
     /// A certificate that the last round found, and did not serve yet.
     pending: Option<Certificate>,
@@ -56,7 +57,8 @@ impl Issuer {
 
     async fn try_reconcile(&mut self, served: &Served) -> anyhow::Result<()> {
         let name = &self.name;
-        // Read first and written under its resourceVersion, it can never get an older Secret's CA.
+        // The configuration is read before the Secret and patched under its lock, so it never gets
+        // an outdated CA.
         let configuration = (self.configurations.get(name).await)
             .with_context(|| format!("cannot read MutatingWebhookConfiguration {name}"))?;
         let secret =

@@ -24,7 +24,7 @@ static WAITING: Semaphore = Semaphore::const_new(64);
 /// The webhook's way to the cluster.
 pub struct Lookups {
     pub client: Client,
-    /// Without it, a webhook that lacks the rights goes by its own defaults.
+    /// Whether a forbidden lookup skips the pod. Otherwise the pod gets the webhook's own defaults.
     pub is_required: bool,
     /// The Deployment that runs this webhook.
     pub deployment: Option<String>,

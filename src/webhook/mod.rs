@@ -35,8 +35,10 @@ const MAX_CONNECTIONS: usize = 256;
 /// Longer than the API server keeps an idle connection, so that it is the one to close it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// The status code and the text for a request that cannot be reviewed.
 type BadReview = (StatusCode, String);
 
+/// What every review needs.
 struct Webhook {
     injector: Injector,
     lookups: Option<Lookups>,

@@ -18,11 +18,13 @@ use crate::inject::{
 pub const PROBE_ANNOTATION: &str = "restatus.dev/certificate-expiry";
 const INJECTIONS: &str = "restatus_injections_total";
 
+/// The part of an AdmissionReview that is read.
 #[derive(Deserialize)]
 struct Review {
     request: Admission,
 }
 
+/// The review's `request`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Admission {
@@ -49,6 +51,7 @@ fn injections(skipped: Option<Reason>) -> Counter {
     }
 }
 
+/// The AdmissionReview to send back. It fails only if the body is not one itself.
 pub(super) async fn answer(
     injector: &Injector,
     lookups: Option<&Lookups>,

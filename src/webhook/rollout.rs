@@ -38,7 +38,7 @@ pub fn settings(deployment: &Value, is_stopping: bool) -> Result<Option<Injector
         })
 }
 
-/// A new image that cannot be pulled must not reach any other pod.
+/// Whether a pod of the current template is available. An image that cannot be pulled must not be injected.
 fn has_proved_itself(deployment: &Value, is_stopping: bool) -> bool {
     let status = &deployment["status"];
     let count = |field: &str| status[field].as_i64().unwrap_or(0);

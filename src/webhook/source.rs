@@ -19,6 +19,7 @@ const PERIOD: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(15);
 
+/// Who provides the webhook's certificate.
 pub enum Source {
     Files { chain: PathBuf, key: PathBuf },
     SelfIssued(Box<Issuer>),

@@ -67,7 +67,7 @@ pub fn first_member<T: DeserializeOwned>(object: &[u8], name: &str) -> Option<T>
         }
     }
     let mut found = None;
-    // It fails on an object that was left half-read, which is just what was asked for.
+    // serde reports an error because the rest of the object is left unread, which is intended.
     let _ = serde_json::Deserializer::from_slice(object).deserialize_map(Finder(name, &mut found));
     found
 }

@@ -69,7 +69,8 @@ pub fn with_lock(patch: &[u8]) -> Option<Vec<u8>> {
     let metadata = json::members(object.get("metadata")?.get().as_bytes())?;
     let marker =
         Marker::parse(&serde_json::from_str::<String>(metadata.get("selfLink")?.get()).ok()?)?;
-    // A difference never has the name. A whole object without a version is meant to be unlocked.
+    // A computed difference never has the name. A patch that has it is a whole object, and is meant
+    // to be unlocked.
     let needs_lock = !metadata.contains_key(VERSION) && !metadata.contains_key("name");
     needs_lock.then(|| json::with_metadata(patch, VERSION, &marker.resource_version))?
 }

@@ -44,6 +44,7 @@ fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 }
 
 impl Labels {
+    /// Keeps a label. Past a limit on their number or size, the labels count as unknown.
     pub fn add(&mut self, name: String, value: String) {
         self.are_too_many |=
             self.kept.len() == MAX_LABELS || name.len() + value.len() > MAX_LABEL_BYTES;

@@ -13,7 +13,7 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// Of a `Content-Type`. Without one, the API server takes a body for JSON.
+    /// The encoding that a `Content-Type` names. Without one, the API server takes a body for JSON.
     pub fn of(media_type: &str) -> Option<Self> {
         let essence = media_type.split(';').next().unwrap_or_default().trim();
         if essence.is_empty() || essence.eq_ignore_ascii_case("application/json") {

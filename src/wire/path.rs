@@ -39,6 +39,7 @@ impl Resource {
     }
 }
 
+/// One decoded part of a path, and where it stands in the path as it was sent.
 struct Segment<'a> {
     text: Cow<'a, str>,
     /// Where the slash before it stands in the path.
@@ -133,6 +134,7 @@ fn segments(path: &str) -> Option<Vec<Segment<'_>>> {
         .collect()
 }
 
+/// A request's query, without the question mark.
 #[derive(Clone, Copy)]
 pub struct Query<'a>(pub &'a str);
 
@@ -144,12 +146,13 @@ impl<'a> Query<'a> {
             .map(|(_, value)| value)
     }
 
-    /// To the API server, every value but these two is true.
+    /// A boolean parameter. The API server takes every value but `0` and `false` for true.
     pub fn flag(self, name: &str) -> Option<bool> {
         self.get(name)
             .map(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
     }
 
+    /// Whether the server is asked to store nothing.
     pub fn is_dry_run(self) -> bool {
         self.get("dryRun").is_some()
     }

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+/// Requirements that an object must all meet. With none it selects every object.
 #[derive(Debug, Default, PartialEq)]
 pub struct Selector(Vec<Requirement>);
 
+/// One term of a selector.
 #[derive(Debug, PartialEq)]
 struct Requirement {
     key: String,
     test: Test,
 }
 
+/// What a term demands of its key's value.
 #[derive(Debug, PartialEq)]
 enum Test {
     Exists(bool),
@@ -56,10 +59,12 @@ impl Selector {
             .map(Self)
     }
 
+    /// Whether a label selector selects an object with these labels.
     pub fn matches_labels(&self, labels: &BTreeMap<String, String>) -> bool {
         self.matches(|key| labels.get(key).map(String::as_str))
     }
 
+    /// Whether a field selector selects the object with this name.
     pub fn matches_fields(&self, namespace: &str, name: &str) -> bool {
         self.matches(|key| {
             Some(if key == "metadata.name" {
@@ -137,6 +142,7 @@ fn label_requirement(term: &str) -> Option<Requirement> {
     })
 }
 
+/// Makes [`Test::In`] or [`Test::NotIn`].
 type SetTest = fn(Vec<String>) -> Test;
 
 fn equality(text: &str) -> Option<(SetTest, &str)> {

@@ -11,6 +11,7 @@ const MAX_RECENT: usize = 4;
 /// A [`History`] for each caller and object.
 pub struct Ledger(Mutex<Records>);
 
+/// What [`Ledger`] keeps under its lock.
 struct Records {
     by_writer: LruCache<u64, History>,
     /// The highest version in any record that was dropped for room.
@@ -172,6 +173,7 @@ pub struct Ticket<'a> {
     outcome: Outcome,
 }
 
+/// What is known of whether a write was stored.
 #[derive(Clone, Copy)]
 enum Outcome {
     Unknown,

@@ -24,6 +24,7 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// A reply whose body streams on without being looked at.
     pub(super) fn unread(response: Response<Body>) -> Self {
         Self {
             response,
@@ -32,6 +33,7 @@ impl Reply {
         }
     }
 
+    /// Holds the body with `hold`, and reads which version it shows.
     pub(super) async fn read<F>(
         response: Response<Body>,
         hold: impl FnOnce(Body) -> F,

@@ -63,7 +63,7 @@ impl Sender {
         };
         let code = response.status();
         let reply = match hold {
-            // It must still be whole if the rescue's connections break.
+            // A 409 is read whole, so that it can still go back if the connection breaks during the rescue.
             _ if code == StatusCode::CONFLICT => Reply::read(response, Payload::hold).await?,
             _ if !code.is_success() => Reply::unread(response),
             Hold::Always => Reply::read(response, Payload::hold_regardless).await?,

@@ -79,7 +79,8 @@ impl Pass<'_> {
         done
     }
 
-    /// Each entry has whole lines to itself, but for a first one that follows a dash.
+    /// Edits a collection in block style. Each entry has whole lines to itself, except a first one
+    /// that follows a dash.
     fn block(&mut self, node: &Node, steps: &[Step]) -> Option<()> {
         let start = |index: usize| self.start_in_block(node, index);
         let indent = start(0)? - self.line_start(start(0)?);
@@ -123,7 +124,8 @@ impl Pass<'_> {
         Some(())
     }
 
-    /// Before the first entry that stays, an entry goes with the comma after it. Later, with the one before.
+    /// Edits a collection in brackets. An entry before the first kept one owns the comma after it,
+    /// and a later one the comma before.
     fn flow(&mut self, node: &Node, steps: &[Step], first_kept: usize) -> Option<()> {
         let start = |index: usize| {
             let Entry { key, node } = &node.entries[index];

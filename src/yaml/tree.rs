@@ -44,6 +44,7 @@ pub fn read(text: &str) -> Result<Value, Error> {
     parse(text).map(|(value, _)| value)
 }
 
+/// The value of the first document, and where each part of it stands.
 pub(super) fn parse(text: &str) -> Result<(Value, Node), Error> {
     // The parser panics on a few malformed tags and at some ends of input.
     let parsed = catch_unwind(|| {
@@ -66,6 +67,7 @@ pub(super) fn parse(text: &str) -> Result<(Value, Node), Error> {
     })
 }
 
+/// Turns the parser's events into values and places, within the limits on depth and size.
 struct Reader<'a> {
     parser: Parser<&'a [u8]>,
     anchors: HashMap<String, Value>,

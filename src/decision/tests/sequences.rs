@@ -60,7 +60,8 @@ struct World {
     /// Each stored version, and who wrote it.
     stored: Vec<(Cells, Author)>,
     copies: Vec<Held>,
-    /// Each answer that is remembered, the version that its rescue stored, and whether that skipped an own write.
+    /// Each answer that is remembered, the version that its rescue stored, and whether that skipped
+    /// an own write.
     answers: Vec<Option<(Cells, usize, bool)>>,
     follow_ups: usize,
 }

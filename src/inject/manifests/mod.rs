@@ -15,6 +15,7 @@ use crate::encoding::Encoding;
 use neighbours::Neighbours;
 use stream::ParseError;
 
+/// The manifests after [`filter`], and what to tell the user about them.
 pub struct Filtered {
     pub output: Vec<u8>,
     /// A sentence for each workload that was changed.
@@ -75,6 +76,7 @@ pub fn filter(injector: Option<&Injector>, input: &[u8]) -> Result<Filtered, Par
     })
 }
 
+/// One pass over the manifests.
 struct Run<'a> {
     injector: Option<&'a Injector>,
     neighbours: Neighbours,

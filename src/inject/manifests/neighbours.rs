@@ -34,11 +34,13 @@ impl Neighbours {
         }
     }
 
+    /// The LimitRanges that may apply in this namespace.
     pub fn limit_ranges(&self, namespace: &str) -> Vec<Value> {
         let applies = |range: &&Value| distance(&range["metadata"], namespace).is_some();
         self.limit_ranges.iter().filter(applies).cloned().collect()
     }
 
+    /// The pod's ServiceAccount, if it is in the input.
     pub fn account(&self, namespace: &str, pod: &Value) -> Option<&Account> {
         let names = ["serviceAccountName", "serviceAccount"].map(|key| text(&pod["spec"][key]));
         let name = names.into_iter().find(|name| !name.is_empty());

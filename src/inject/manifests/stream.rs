@@ -26,6 +26,7 @@ pub(super) struct Document<'a> {
     is_json: bool,
 }
 
+/// The number of the line on which a text ends, counted from 1.
 pub(super) fn line_after(text: &str) -> usize {
     1 + lines(text)
         .filter(|line| line.ends_with(['\n', '\r']))
@@ -44,6 +45,7 @@ fn lines(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Parses each document of the input.
 pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
     let (mut documents, mut line) = (Vec::new(), 1);
     for section in sections(text) {

@@ -21,6 +21,7 @@ pub struct Chain<'a> {
 }
 
 impl Chain<'_> {
+    /// Accepts the chain if it is valid for this name under one of the roots.
     pub fn verify(&self, roots: &[CertificateDer], name: &ServerName) -> Result<(), Refusal> {
         let parsed = rules::parse(self.leaf)?;
         rules::check(&parsed, self.now)?;

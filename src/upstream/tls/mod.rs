@@ -18,7 +18,8 @@ pub use trust::Trust;
 
 use crate::pki::crypto_provider;
 
-/// Each has a session cache of its own, so that no resumed session brings another's certificate along.
+/// A TLS client. Each has its own session cache, so that no login resumes a session under another's
+/// certificate.
 pub fn connector(trust: &Trust, certificate: Option<CertifiedKey>) -> anyhow::Result<TlsConnector> {
     let config = ClientConfig::builder_with_provider(crypto_provider())
         .with_safe_default_protocol_versions()?
@@ -31,7 +32,8 @@ pub fn connector(trust: &Trust, certificate: Option<CertifiedKey>) -> anyhow::Re
     Ok(Arc::new(config).into())
 }
 
-/// From PEM. rustls's own check of the pair refuses X.509 version 1, which `openssl x509 -req` makes.
+/// Reads and matches a PEM certificate and key. rustls's own check refuses the version 1 that
+/// `openssl x509 -req` makes.
 pub fn client_certificate(chain: &[u8], key: &[u8]) -> anyhow::Result<CertifiedKey> {
     let chain = pem::certificates(chain);
     let leaf = chain.first().context("there is no PEM certificate")?;

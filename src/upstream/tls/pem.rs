@@ -2,6 +2,7 @@
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
+/// Every certificate that can be read.
 pub fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
     blocks(pem)
         .filter_map(|block| CertificateDer::from_pem_slice(block).ok())

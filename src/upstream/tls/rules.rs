@@ -25,6 +25,7 @@ pub enum Refusal {
     Chain(#[from] webpki::Error),
 }
 
+/// Parses one DER certificate, with nothing after it.
 pub fn parse(der: &[u8]) -> Result<X509Certificate<'_>, Refusal> {
     match X509Certificate::from_der(der) {
         Ok(([], certificate)) => Ok(certificate),

@@ -13,6 +13,7 @@ use rustls::{
 use super::{chain::Chain, pem, rules};
 use crate::{kubeconfig::Cluster, pki::crypto_provider};
 
+/// The rule by which a server's certificate is accepted.
 pub struct Trust(Arc<dyn ServerCertVerifier>);
 
 impl Trust {
@@ -34,6 +35,7 @@ impl Trust {
         }
     }
 
+    /// The rule in the form that rustls takes.
     pub(super) fn verifier(&self) -> Arc<dyn ServerCertVerifier> {
         self.0.clone()
     }
@@ -72,6 +74,7 @@ fn roots(cluster: &Cluster) -> anyhow::Result<Option<Vec<CertificateDer<'static>
     Ok(Some(roots))
 }
 
+/// Applies Go's rules, with these roots.
 #[derive(Debug)]
 struct Verifier {
     /// None for `insecure-skip-tls-verify`. The certificate is then not even parsed, and a

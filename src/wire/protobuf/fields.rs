@@ -5,6 +5,7 @@ const FIXED64: u64 = 1;
 const BYTES: u64 = 2;
 const FIXED32: u64 = 5;
 
+/// One field of a message.
 pub struct Field<'a> {
     pub number: u64,
     /// The value of a varint field.
@@ -66,6 +67,7 @@ pub fn replace(message: &[u8], number: u64, encoded: &[u8]) -> Option<Vec<u8>> {
     Some(parts.collect::<Vec<_>>().concat())
 }
 
+/// A string or message field, with its tag.
 pub fn encode_bytes(number: u64, bytes: &[u8]) -> Vec<u8> {
     [
         &encode_varint(number << 3 | BYTES),
@@ -75,6 +77,7 @@ pub fn encode_bytes(number: u64, bytes: &[u8]) -> Vec<u8> {
     .concat()
 }
 
+/// A varint field, with its tag.
 pub fn encode_integer(number: u64, value: u64) -> Vec<u8> {
     [encode_varint(number << 3 | VARINT), encode_varint(value)].concat()
 }

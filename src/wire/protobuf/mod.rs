@@ -61,13 +61,13 @@ pub fn as_retry(object: &[u8], metadata: &Value) -> Option<Vec<u8>> {
     with_content(object, &replace(content, METADATA, &edited)?)
 }
 
-/// Of an object of which only the first part may be at hand. None unless that has all of the metadata.
+/// The metadata in the first part of an object. None unless that part has all of it.
 pub fn meta_in_prefix(object: &[u8]) -> Option<Meta> {
     let (metadata, is_whole) = metadata_in_prefix(object)?;
     is_whole.then(|| metadata::meta(metadata))?
 }
 
-/// Of an object of which only the first part may be at hand.
+/// The resourceVersion in the first part of an object.
 pub fn resource_version_in_prefix(object: &[u8]) -> Option<&[u8]> {
     let (metadata, _) = metadata_in_prefix(object)?;
     in_prefix(metadata, metadata::RESOURCE_VERSION)
@@ -89,7 +89,8 @@ pub fn same_spec(a: &[u8], b: &[u8]) -> bool {
     same_fields(a, b, |number| number != METADATA && number != STATUS)
 }
 
-/// Whether an object with a status has the usual three fields, so that its status can be told from its spec.
+/// Whether an object with a status has the usual three fields, so that its status can be told from
+/// its spec.
 pub fn has_usual_fields(object: &[u8]) -> bool {
     select(object, |number| number > STATUS).is_some_and(|others| others.is_empty())
 }

@@ -8,6 +8,7 @@ pub struct Event {
     pub version: Option<u64>,
 }
 
+/// An event's `type`, as far as the cache wait tells types apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum EventKind {
     Added,
@@ -19,6 +20,7 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    /// Reads a `type` as the API server spells it.
     pub(super) fn parse(name: &[u8]) -> Self {
         match name {
             b"ADDED" => Self::Added,

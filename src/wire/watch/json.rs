@@ -8,6 +8,7 @@ const VERSION_PATH: [&[u8]; 3] = [b"object", b"metadata", b"resourceVersion"];
 /// Longer than any name or version looked for.
 const MAX_TEXT: usize = 24;
 
+/// How far the current line has been read.
 #[derive(Default)]
 pub struct Scanner {
     started: bool,
@@ -26,6 +27,7 @@ pub struct Scanner {
     expected: Expected,
 }
 
+/// What the next value means to the scanner.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Expected {
     #[default]
@@ -35,6 +37,7 @@ enum Expected {
 }
 
 impl Scanner {
+    /// Calls `on_event` for each line that ends in `chunk`.
     pub fn feed(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(Event)) {
         while let Some(end) = memchr(b'\n', chunk) {
             self.scan(&chunk[..end]);
@@ -50,6 +53,7 @@ impl Scanner {
         self.scan(chunk);
     }
 
+    /// Whether no line is half read.
     pub fn is_between_events(&self) -> bool {
         !self.started
     }

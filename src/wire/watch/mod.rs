@@ -8,6 +8,7 @@ pub use event::{Event, EventKind};
 
 use super::object::Encoding;
 
+/// Finds the events of one watch, in either encoding.
 pub enum Scanner {
     Json(json::Scanner),
     Protobuf(protobuf::Scanner),
@@ -29,6 +30,7 @@ impl Scanner {
         }
     }
 
+    /// Whether no event is half read.
     pub fn is_between_events(&self) -> bool {
         match self {
             Self::Json(scanner) => scanner.is_between_events(),

@@ -7,6 +7,7 @@ const LENGTH: usize = 4;
 /// Before the resourceVersion come only the type, names and the UID, all of bounded length.
 const PREFIX: usize = 2048;
 
+/// How far the current frame has been read.
 #[derive(Default)]
 pub struct Scanner {
     /// The start of a frame that did not come in one piece.
@@ -16,6 +17,7 @@ pub struct Scanner {
 }
 
 impl Scanner {
+    /// Calls `on_event` for each frame that ends in `chunk`.
     pub fn feed(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(Event)) {
         while !chunk.is_empty() {
             if self.is_between_events()
@@ -38,6 +40,7 @@ impl Scanner {
         }
     }
 
+    /// Whether no frame is half read.
     pub fn is_between_events(&self) -> bool {
         self.seen == 0
     }
