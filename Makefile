@@ -5,6 +5,21 @@ GO_TEST = cd tests && go test -count=1
 build:
 	cargo build --release --locked
 
+# The parts of a release, and their variables: see docs/releasing.md.
+.PHONY: image archive bundle dist publish rehearse
+image:
+	deploy/release/image.sh
+archive:
+	deploy/release/archive.sh
+bundle:
+	deploy/release/dist.sh
+dist: archive
+	deploy/release/dist.sh
+publish:
+	deploy/release/publish.sh
+rehearse:
+	$(GO_TEST) -tags release -timeout 30m -v ./release
+
 # A build that takes less CPU: see docs/install.md.
 .PHONY: pgo
 pgo:
@@ -22,8 +37,9 @@ lint:
 	cargo deny --locked check licenses bans sources
 	cd tests/fuzz/.crate && cargo fmt --check && cargo clippy --locked -- -D warnings
 	test -z "$$(gofmt -l tests | tee /dev/stderr)"
-	cd tests && go vet -tags e2e,soak ./...
+	cd tests && go vet -tags e2e,release,soak ./...
 	git ls-files '*.sh' '.ci/*' | xargs shellcheck
+	"$$(go run -C tests ./cmd/which actionlint)"
 	"$$(go run -C tests ./cmd/which helm)" lint --strict helm --set image.repository=restatus
 
 .PHONY: fuzz
@@ -39,12 +55,19 @@ fuzz:
 e2e: build
 	cargo build --locked --example kube-rs
 	cd tests && go run -tags e2e ./e2e/prepare
-	$(GO_TEST) -tags e2e -p 1 -timeout 15m -v -exec '$(E2E_EXEC)' ./e2e ./clients
+	$(GO_TEST) -tags e2e -p 1 -timeout 20m -v $(if $(E2E_NO_UPGRADE),-skip Upgrade) -exec '$(E2E_EXEC)' ./e2e ./clients
 
 # Real controllers under load. ARGS passes flags to figures and bench; ARGS=-help lists them.
 .PHONY: demo figures bench soak
-demo figures bench: build
+demo figures: build
 	@cd tests && go run ./cmd/$@ $(ARGS)
+
+# The benchmark measures the static program of the image, unless TEST_BINARY names another.
+BENCH = deploy/release/image-files.sh && program=$$(echo "$$PWD"/target/bench/files/*/restatus) && \
+	cd tests && TEST_BINARY=$${TEST_BINARY:-$$program} go run ./cmd/bench
+bench soak: export IMAGES = target/bench
+bench:
+	@$(BENCH) $(ARGS)
 
 # Operators that are not ours, direct and through restatus: see docs/operators.md.
 .PHONY: operators
@@ -53,7 +76,7 @@ operators: build
 
 soak: build
 	$(GO_TEST) -tags soak -timeout 60m -v -run Soak ./history ./proxy
-	cd tests && go run ./cmd/bench -rows long -check -out target/soak
+	$(BENCH) -rows long -check -out target/soak
 
 .PHONY: manifests
 manifests:

@@ -1,4 +1,4 @@
-# Point `images` at your build of the Dockerfile, then run: kubectl apply -k deploy
+# Point `images` at the image that `make image` built, then run: kubectl apply -k deploy
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -7,6 +7,6 @@ resources:
 images:
   - name: restatus
     newName: registry.example/restatus
-    newTag: 0.1.0
+    newTag: 0.2.0
 configurations:
   - image-fields.yaml

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds target/pgo/bin/restatus with profile-guided optimisation, for this machine's architecture.
+# Builds a static target/pgo/bin/restatus with profile-guided optimisation, for this machine's architecture.
 # A profile fits only one compiler and one version of the source, so it is recorded anew each time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -14,7 +14,8 @@ fi
 
 # Naming the target keeps the flag away from build scripts, which would record profiles of their own.
 build() {
-  CARGO_ENCODED_RUSTFLAGS=$1 cargo build --release --locked --target "$host" --target-dir "$work"
+  CARGO_ENCODED_RUSTFLAGS=$1 cargo rustc --release --locked --bin restatus --target "$host" --target-dir "$work" \
+    -- -C target-feature=+crt-static
 }
 built=$work/$host/release/restatus
 

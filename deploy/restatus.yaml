@@ -164,7 +164,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: webhook
-          image: "restatus:0.1.0"
+          image: "restatus:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - webhook
@@ -172,7 +172,7 @@ spec:
             - --self-signed=restatus-webhook
           env:
             - name: RESTATUS_IMAGE
-              value: "restatus:0.1.0"
+              value: "restatus:0.2.0"
             - name: RESTATUS_REQUIRE_LOOKUPS
               value: "true"
             - name: RESTATUS_DEPLOYMENT

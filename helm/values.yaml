@@ -1,6 +1,6 @@
-# The image of the webhook and of every sidecar. Build it from the Dockerfile.
+# The image of the webhook and of every sidecar. `make image` builds it.
 image:
-  # Required.
+  # Required. The packaged chart of a release has it filled in.
   repository: ""
   # The chart's appVersion if empty.
   tag: ""

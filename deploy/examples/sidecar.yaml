@@ -20,11 +20,13 @@ spec:
           type: RuntimeDefault
       initContainers:
         - name: restatus
-          image: registry.example/restatus:0.1.0
+          image: registry.example/restatus:0.2.0
           # A native sidecar: it starts before the controller and stops after it.
           restartPolicy: Always
           args:
             - proxy
+            # Rescues nothing yet. Remove it, or add rules, once you have read `restatus report`.
+            - --strategy=observe
             - --admin-listen=:17080
             - --state-dir=/var/run/restatus/state/private
             - --publish-dir=/var/run/restatus/published

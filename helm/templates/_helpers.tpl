@@ -57,7 +57,7 @@ labels:
 {{- end -}}
 
 {{- define "restatus.image" -}}
-{{- $repository := required "set image.repository to an image built from the Dockerfile" .Values.image.repository -}}
+{{- $repository := required "set image.repository to the image that `make image` builds" .Values.image.repository -}}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
 {{- if .Values.image.digest -}}
 {{ $repository }}@{{ .Values.image.digest }}

@@ -17,8 +17,8 @@ A sidecar that is there already is updated, and `restatus uninject` takes it out
 
 Examples:
   export RESTATUS_IMAGE=registry.example/restatus:TAG
-  helm template my-operator ./chart | restatus inject | kubectl apply -f -
-  restatus inject --default strategy=observe operator.yaml > injected.yaml";
+  restatus inject --default strategy=observe operator.yaml > injected.yaml
+  helm template my-operator ./chart | restatus inject --default strategy=observe | kubectl apply -f -";
 
 /// Add the sidecar to the workloads in YAML or JSON manifests
 #[derive(clap::Args)]

@@ -19,11 +19,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
-  restatus run -- make run                       run a controller on this machine behind the proxy
-  helm template my-operator | restatus inject    add the sidecar to manifests
-  restatus check -n operators                    is it installed, injected and carrying writes?
-  restatus status -A                             each workload's settings and counts
-  restatus report deploy/my-operator             what conflicted, and which setting would help";
+  restatus run --strategy observe -- make run            watch a controller on this machine
+  restatus inject --default strategy=observe op.yaml     add the sidecar to manifests
+  restatus check -n operators                            is it installed, injected and carrying writes?
+  restatus status -A                                     each workload's settings and counts
+  restatus report deploy/my-operator                     what conflicted, and which setting would help";
 
 /// Resolves Kubernetes status-write conflicts for unmodified controllers.
 #[derive(Parser)]

@@ -22,12 +22,12 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  restatus proxy --state-dir ./state &
+  restatus proxy --strategy observe --state-dir ./state &
   KUBECONFIG=./state/kubeconfig ./my-controller
 
-  restatus proxy --strategy observe
+  restatus proxy --strategy safe
   restatus proxy --rescue status,updates --strategy disjoint
-  restatus proxy --rule releases.example.com=merge --rule jobs.batch=observe";
+  restatus proxy --rule releases.example.com=disjoint --rule jobs.batch=observe";
 
 /// Serve the proxy, and publish a kubeconfig that leads through it
 #[derive(clap::Args)]

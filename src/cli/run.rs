@@ -19,8 +19,8 @@ use crate::report::Report;
 
 const EXAMPLES: &str = "\
 Examples:
-  restatus run -- make run
-  restatus run --context kind-dev --strategy observe -- go run ./cmd";
+  restatus run --strategy observe -- make run
+  restatus run --context kind-dev -- go run ./cmd";
 
 const PASSED_ON: [Signal; 6] = [
     Signal::TERM,

@@ -137,8 +137,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             "the webhook needs a certificate: give --self-signed, or --tls-cert and --tls-key"
         ),
     };
-    let listener = args.listen.bind("--listen").await?;
-    let admin = args.admin_listen.bind("--admin-listen").await?;
+    let listener = args.listen.bind("--listen")?;
+    let admin = args.admin_listen.bind("--admin-listen")?;
     let Some(served) = stopping
         .run_until_cancelled(source.follow())
         .await

@@ -79,12 +79,12 @@ impl Proxy {
         let mut inputs = source.files(&source.load().context(unusable.clone())?);
         inputs.extend(settings.extra.iter().map(|(_, file)| file.clone()));
 
-        let listener = Address::Exact(settings.listen).bind("--listen").await?;
-        let admin_listener = settings.admin_listen.bind("--admin-listen").await?;
+        let listener = Address::Exact(settings.listen).bind("--listen")?;
+        let admin_listener = settings.admin_listen.bind("--admin-listen")?;
         let (listen, admin) = (listener.local_addr()?, admin_listener.local_addr()?);
         let (mut listeners, mut extra) = (vec![listen], Vec::new());
         for (address, file) in settings.extra {
-            let listener = Address::Exact(address).bind("--extra-kubeconfig").await?;
+            let listener = Address::Exact(address).bind("--extra-kubeconfig")?;
             listeners.push(listener.local_addr()?);
             extra.push((listener, file));
         }

@@ -6,7 +6,11 @@ use std::{
 };
 
 use anyhow::Context;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
+
+/// How many connections may wait to be accepted. The API server has as many. With the usual 128, a
+/// client that opens all of its watches at once would wait a second for most of them.
+const BACKLOG: u32 = 4096;
 
 /// Where to listen: `IP:PORT`, `localhost:PORT`, or `:PORT` for every interface.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,14 +21,14 @@ pub enum Address {
 
 impl Address {
     /// `flag` is named in the error, so that the user knows what to change.
-    pub async fn bind(self, flag: &str) -> anyhow::Result<TcpListener> {
+    pub fn bind(self, flag: &str) -> anyhow::Result<TcpListener> {
         let bound = match self {
-            Self::Exact(address) => TcpListener::bind(address).await,
+            Self::Exact(address) => listen(address),
             Self::Everywhere(port) => {
-                match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
+                match listen((Ipv6Addr::UNSPECIFIED, port).into()) {
                     // The host may have no IPv6.
                     Err(error) if error.kind() != std::io::ErrorKind::AddrInUse => {
-                        TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await
+                        listen((Ipv4Addr::UNSPECIFIED, port).into())
                     }
                     bound => bound,
                 }
@@ -32,6 +36,17 @@ impl Address {
         };
         bound.with_context(|| format!("cannot listen on {self} ({flag})"))
     }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    // A restarted sidecar must get its port back while the old connections linger.
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
 }
 
 impl FromStr for Address {

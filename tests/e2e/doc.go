@@ -4,4 +4,5 @@
 //
 // The cluster must be a throwaway one without restatus, on the architecture of this Linux machine.
 // E2E_EXEC, if set, is a command that runs the test programs where the cluster can be reached.
+// E2E_NO_UPGRADE, if set, leaves out the upgrade test, which needs the first release's commit.
 package e2e

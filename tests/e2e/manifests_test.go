@@ -56,6 +56,7 @@ func TestTheHandWiredExampleRescues(t *testing.T) {
 	ns.Apply(strings.NewReplacer(
 		"registry.example/my-operator:1.0.0", fmt.Sprintf("%s\n          args: %s", cluster.Image("controller"), args),
 		"name: manager", "name: controller",
+		"--strategy=observe", "--strategy=safe",
 	).Replace(regexp.MustCompile(`registry.example/restatus:.*`).ReplaceAllString(string(example), cluster.Image("restatus"))))
 	expectRescues(ns, ns.AwaitInjected())
 }

@@ -88,11 +88,15 @@ func expectConflicts(ns cluster.Namespace, pod *corev1.Pod) {
 
 func expectRescues(ns cluster.Namespace, pod *corev1.Pod) {
 	ns.T.Helper()
+	before := ns.Scrape(pod.Name, cluster.AdminPort)
 	failures := churn(ns, pod)
-	metrics := ns.Scrape(pod.Name, cluster.AdminPort)
-	rescued := metrics.Sum("restatus_conflicts_total", "resource=policies", "outcome=rescued")
+	after := ns.Scrape(pod.Name, cluster.AdminPort)
+	conflicts := func(labels ...string) float64 {
+		return after.Sum("restatus_conflicts_total", labels...) - before.Sum("restatus_conflicts_total", labels...)
+	}
+	rescued := conflicts("resource=policies", "outcome=rescued")
 	// An informer that gets no CPU during the cache wait makes the controller repeat its own condition, which is refused.
-	own := metrics.Sum("restatus_conflicts_total", "resource=policies", "outcome=returned", "cause=own_write")
+	own := conflicts("resource=policies", "outcome=returned", "cause=own_write")
 	ns.T.Logf("through restatus: %v reconcile errors, %v conflicts rescued, %v returned for the controller's own write", failures, rescued, own)
 	if failures > own || failures*5 >= rescued {
 		ns.T.Error("want many conflicts rescued, and no error from a conflict with another writer")

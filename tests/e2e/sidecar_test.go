@@ -7,14 +7,15 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"restatus.dev/tests/e2e/cluster"
 )
 
-func TestKillingTheSidecarCostsNeitherARestartNorTheLeadership(t *testing.T) {
-	ns := operatorNamespace(t)
+// killableOperator runs a leader whose sidecar killSidecar can reach.
+func killableOperator(ns cluster.Namespace) *corev1.Pod {
 	deployment := operator(ns, "--leader-elect")
 	// A container's first process ignores a SIGKILL from inside, unless the pod shares its processes.
 	killer := cluster.Toolbox()
@@ -23,11 +24,67 @@ func TestKillingTheSidecarCostsNeitherARestartNorTheLeadership(t *testing.T) {
 	spec.ShareProcessNamespace = new(true)
 	spec.Containers = append(spec.Containers, killer)
 	ns.ApplyInjected("operator", deployment)
-	pod := ns.AwaitInjected()
+	return ns.AwaitInjected()
+}
+
+// killSidecar spares `restatus wait`, which is the sidecar's hook and probe.
+func killSidecar(ns cluster.Namespace, pod *corev1.Pod) {
+	ns.Shell(pod.Name, `for p in /proc/[0-9]*; do
+		if mapfile -d '' words 2>/dev/null <$p/cmdline && [[ ${words[*]:0:2} == '/restatus proxy' ]]; then kill -KILL ${p#/proc/}; fi
+	done`)
+}
+
+// This is the failure that docs/failure-modes.md starts with.
+func TestASidecarThatKeepsDyingCostsTheLeadershipAndThenRecovers(t *testing.T) {
+	t.Parallel()
+	ns := operatorNamespace(t)
+	pod := killableOperator(ns)
+	before := awaitLeader(ns, pod)
+	sidecar := func(pod *corev1.Pod) corev1.ContainerStatus { return pod.Status.InitContainerStatuses[0] }
+	wasUnready := false
+	for kills := int32(1); kills <= 3; kills++ {
+		killSidecar(ns, pod)
+		killed := time.Now()
+		pod = ns.Await("running its next sidecar", func(pod *corev1.Pod) bool {
+			wasUnready = wasUnready || kills == 3 && !cluster.Ready(pod)
+			return sidecar(pod).RestartCount == kills && sidecar(pod).State.Running != nil
+		})
+		t.Logf("after kill %d the sidecar was down for %.0f s", kills, time.Since(killed).Seconds())
+	}
+	if !wasUnready {
+		t.Error("the pod stayed ready while its sidecar was down")
+	}
+	ns.Until(func(context.Context) error {
+		if *awaitLeader(ns, pod).Spec.HolderIdentity == *before.Spec.HolderIdentity {
+			return errors.New("the controller has not restarted and taken the Lease anew")
+		}
+		return nil
+	})
+	expectText(t, ns.Kubectl("logs", pod.Name, "--container=controller", "--previous"), "leader election lost")
+	expectRescues(ns, ns.AwaitInjected())
+}
+
+func TestADrainAsksToDeleteTheSidecarsVolumes(t *testing.T) {
+	ns := operatorNamespace(t)
+	deployment := operator(ns)
+	deployment.Spec.Template.Labels["drain"] = ns.Name
+	ns.ApplyInjected("operator", deployment)
+	drain := []string{"drain", ns.AwaitInjected().Spec.NodeName, "--dry-run=client", "--pod-selector=drain=" + ns.Name}
+	refusal, err := cluster.Try(cluster.Command("kubectl", drain...))
+	if err == nil {
+		t.Error("the drain needed no flag")
+	}
+	expectText(t, refusal, "--delete-emptydir-data")
+	cluster.Run(t, "kubectl", append(drain, "--delete-emptydir-data")...)
+}
+
+func TestKillingTheSidecarOnceCostsNeitherARestartNorTheLeadership(t *testing.T) {
+	ns := operatorNamespace(t)
+	pod := killableOperator(ns)
 	expectRescues(ns, pod)
 	before := awaitLeader(ns, pod)
 
-	ns.Shell(pod.Name, `for p in /proc/[0-9]*; do if [[ $(<$p/comm) == restatus ]] 2>/dev/null; then kill -KILL ${p#/proc/}; fi; done`)
+	killSidecar(ns, pod)
 	pod = ns.Await("running a second sidecar", func(pod *corev1.Pod) bool {
 		sidecar := pod.Status.InitContainerStatuses[0]
 		return sidecar.RestartCount == 1 && sidecar.State.Running != nil

@@ -126,9 +126,9 @@ func TestReportAndStatus(t *testing.T) {
 		create(t, ns, replicaOf("other", "spec: {hostNetwork: true}"))
 		wantText(t, table(asAdmin(t, "status", "-n", ns).ok(t)),
 			"WORKLOAD READY VERSION STRATEGY RESCUE WRITES RESCUED RETURNED RESTART RULES\n",
-			"deployment/operator 3/3 0.1.0 observe status 3 0 3 no jobs=strict\n",
-			"deployment/other 1/2 0.1.0 safe status 1 1 0 ? (no sidecar) <none>\n",
-			"pod/by-hand 1/1 0.1.0 safe status 0 0 0 ? (from a manifest) <none>\n")
+			"deployment/operator 3/3 "+rig.Version()+" observe status 3 0 3 no jobs=strict\n",
+			"deployment/other 1/2 "+rig.Version()+" safe status 1 1 0 ? (no sidecar) <none>\n",
+			"pod/by-hand 1/1 "+rig.Version()+" safe status 0 0 0 ? (from a manifest) <none>\n")
 	})
 
 	t.Run("status says what a restart would change", func(t *testing.T) {
@@ -238,7 +238,7 @@ func TestTwoHundredPodsAreReadInParallelAndTheUnreachableAreListed(t *testing.T)
 	}
 	unreachable := []string{"not counted: 3", "/pending: the sidecar is not running (Pending)", "/deaf: cannot port-forward: dial tcp", "/lost: cannot port-forward: "}
 	status, report := asAdmin(t, "status", "-A", "-l", selector), asAdmin(t, "report", "-A", "-l", selector)
-	wantText(t, table(status.stdout), append(unreachable, namespaces[1]+" deployment/w99 2/2 0.1.0 safe status 2 2 0")...)
+	wantText(t, table(status.stdout), append(unreachable, namespaces[1]+" deployment/w99 2/2 "+rig.Version()+" safe status 2 2 0")...)
 	wantText(t, report.stdout, append(unreachable, "Workloads: 100. In all, 200 rescued")...)
 	if status.code != 3 || report.code != 3 || status.stderr+report.stderr != "" {
 		t.Errorf("exit codes %d and %d, and without a terminal: %q", status.code, report.code, status.stderr+report.stderr)

@@ -26,11 +26,11 @@ import (
 
 const (
 	repository = "registry.example/restatus"
-	image      = repository + ":0.1.0"
 	optIn      = "restatus.dev/inject"
 )
 
 var (
+	image        = repository + ":" + rig.Version()
 	startCluster = sync.OnceValues(func() (*rig.Cluster, error) { return rig.StartCluster(context.Background()) })
 	serial       atomic.Int32
 	dryRun       = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}

@@ -1,6 +1,7 @@
 // Package proxy tests the restatus binary from outside, against a real API server.
 //
 // The tests share one control plane. Each has its own proxy and objects, so they run in parallel.
+// The first word of a file's name is its subject, and ../README.md lists the subjects.
 package proxy
 
 import (

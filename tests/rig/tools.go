@@ -18,6 +18,8 @@ var (
 		"1.29": "1.29.4", "1.30": "1.30.3", "1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.34.3",
 		"1.37": "1.37.2",
 	}
+	// .github/workflows/release.yaml installs the same cosign and syft.
+	releaseTools = map[string]string{"actionlint": "1.7.12", "cosign": "3.0.4", "syft": "1.44.0"}
 	kubePackages = map[string]string{
 		"kubectl": "kubernetes-client", "kubelet": "kubernetes-node", "kube-proxy": "kubernetes-node",
 	}
@@ -31,7 +33,8 @@ func KubeVersion() string {
 // kubeRelease is KubeVersion with its patch number, where one is pinned.
 func kubeRelease() string { return cmp.Or(kubePatches[KubeVersion()], KubeVersion()) }
 
-// Tool returns the path of etcd, kubectl, kubelet, a kube-* server, helm, helm4 or prometheus.
+// Tool returns the path of etcd, kubectl, kubelet, a kube-* server, helm, helm4, prometheus,
+// actionlint, cosign or syft.
 // It looks in $KUBEBUILDER_ASSETS and $PATH, and otherwise installs or builds a pinned version.
 // etcd is always this module's own.
 func Tool(ctx context.Context, name string) (string, error) {
@@ -48,6 +51,8 @@ func Tool(ctx context.Context, name string) (string, error) {
 	case name == "prometheus":
 		// Not the one in $PATH: Debian's build cannot discover pods.
 		return obtain(ctx, prometheusSource, "prometheus=2.34.0")
+	case releaseTools[name] != "":
+		return PinnedTool(ctx, name, name+"="+releaseTools[name])
 	case strings.HasPrefix(name, "kube"):
 		if path, ok := findKubeTool(ctx, name); ok {
 			return path, nil
@@ -147,6 +152,17 @@ func Root() string {
 		}
 	}
 	return start
+}
+
+// Version is the version of restatus in this checkout.
+func Version() string {
+	manifest, err := os.ReadFile(filepath.Join(Root(), "Cargo.toml"))
+	if err != nil {
+		return err.Error()
+	}
+	_, rest, _ := strings.Cut(string(manifest), "\nversion = \"")
+	version, _, _ := strings.Cut(rest, `"`)
+	return version
 }
 
 // Binary is the path of restatus: $TEST_BINARY, or the release build.

@@ -86,8 +86,11 @@ func connect(ctx context.Context) error {
 }
 
 // Command prepares helm, kubectl or restatus to run against the cluster, from the top of the checkout.
-func Command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(programs[program], args...)
+func Command(program string, args ...string) *exec.Cmd { return CommandAt(programs[program], args...) }
+
+// CommandAt is Command for the program at a path.
+func CommandAt(path string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
 	cmd.Dir = rig.Root()
 	// Some of these would outrank the kubeconfig. $HOME stays, for credential plugins.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
 
@@ -43,7 +44,11 @@ func run(ctx context.Context, names []string) error {
 		return err
 	}
 	if len(names) == 0 {
-		names = slices.Sorted(maps.Keys(recipes))
+		if os.Getenv("E2E_NO_UPGRADE") != "" {
+			delete(recipes, "first-release")
+		}
+		// Ours takes longest, so it starts first.
+		names = append([]string{"restatus"}, slices.Sorted(maps.Keys(recipes))...)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(3)
@@ -61,6 +66,23 @@ func run(ctx context.Context, names []string) error {
 }
 
 func deliver(ctx context.Context, name, load string) error {
+	dir, err := rig.TempDir(name)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	archive := filepath.Join(dir, "restatus-"+runtime.GOARCH+".tar")
+	if err := build(ctx, name, archive); err != nil {
+		return err
+	}
+	return runIn(ctx, rig.Root(), "sh", "-c", load+` "$1"`, "load", archive)
+}
+
+func build(ctx context.Context, name, archive string) error {
+	if name == "restatus" {
+		return runIn(ctx, rig.Root(), "make", "image", "ARCH="+runtime.GOARCH,
+			"REPOSITORY="+cluster.Registry+"/"+name, "TAG="+cluster.Tag, "IMAGES="+filepath.Dir(archive))
+	}
 	recipe, known := recipes[name]
 	if !known {
 		return errors.New("there is no such image")
@@ -69,16 +91,7 @@ func deliver(ctx context.Context, name, load string) error {
 	if err != nil {
 		return err
 	}
-	dir, err := rig.TempDir(name)
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	archive := filepath.Join(dir, "image.tar")
-	if err := image.save(archive, cluster.Image(name)); err != nil {
-		return err
-	}
-	return runIn(ctx, rig.Root(), "sh", "-c", load+` "$1"`, "load", archive)
+	return image.save(archive, cluster.Image(name))
 }
 
 func runIn(ctx context.Context, dir, program string, args ...string) error {

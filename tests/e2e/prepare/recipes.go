@@ -15,24 +15,25 @@ import (
 
 type recipe func(context.Context) (*image, error)
 
+// recipes has every image but our own, which `make image` builds.
 var recipes = map[string]recipe{
-	"restatus":   restatus,
-	"controller": goCommand("./cmd/controller"),
-	"toolbox":    toolbox,
-	"client-go":  goCommand("./clients/client-go"),
-	"kube-rs":    kubeRs,
-	"python":     python,
-	"node":       node,
-	"fabric8":    fabric8,
+	"first-release": firstRelease,
+	"dns":           goCommand("./cmd/dns"),
+	"controller":    goCommand("./cmd/controller"),
+	"toolbox":       toolbox,
+	"client-go":     goCommand("./clients/client-go"),
+	"kube-rs":       kubeRs,
+	"python":        python,
+	"node":          node,
+	"fabric8":       fabric8,
 }
 
-// restatus has the path and the user that the Dockerfile gives it.
-func restatus(context.Context) (*image, error) {
-	binary, err := rig.Binary()
+func firstRelease(ctx context.Context) (*image, error) {
+	folder, err := rig.FirstRelease(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return newImage("/restatus", binary)
+	return newImage("/restatus", filepath.Join(folder, "restatus"))
 }
 
 func goCommand(pkg string) recipe {

@@ -12,8 +12,10 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -256,11 +258,16 @@ func TestConnectionsPastTheLimitAreClosedAndTheRestCarryOn(t *testing.T) {
 	events := s.watch(o.collection, o.following())
 	const limit = 4096
 	var conns []net.Conn
-	for range limit + 1 {
-		conns = append(conns, try(net.Dial("tcp", s.Addr))(t))
+	// Each finishes its handshake, or the proxy would close it after 10 s. The watch has the last place.
+	dialer := tls.Dialer{Config: tlsConfig(t, s.Config())}
+	dialer.Config.CurvePreferences = []tls.CurveID{tls.X25519}
+	for range limit - 1 {
+		conns = append(conns, try(dialer.DialContext(patient(t), "tcp", s.Addr))(t))
 	}
-	must(t, conns[limit].SetDeadline(time.Now().Add(rig.Patience)))
-	equal(t, "what the last one gets", string(try(io.ReadAll(conns[limit]))(t)), "")
+	last := try(net.Dial("tcp", s.Addr))(t)
+	defer last.Close()
+	must(t, last.SetDeadline(time.Now().Add(rig.Patience)))
+	equal(t, "what the last one gets", string(try(io.ReadAll(last))(t)), "")
 	contains(t, s.Output(), fmt.Sprintf("limit of %d connections", limit))
 	events.reaches(o.touch())
 	for _, conn := range conns {
@@ -270,6 +277,24 @@ func TestConnectionsPastTheLimitAreClosedAndTheRestCarryOn(t *testing.T) {
 		_, err := s.overHTTP1().attempt(ctx, http.MethodGet, o.path, nil)
 		return err
 	}))
+}
+
+// The kernel drops a connection that the listener's queue has no room for, and the client tries again only a second later.
+func TestABurstOfConnectionsIsQueuedWhileTheProxyGetsNoCPU(t *testing.T) {
+	t.Parallel()
+	allowed, err := os.ReadFile("/proc/sys/net/core/somaxconn")
+	burst := 100
+	if err == nil {
+		burst = min(1000, try(strconv.Atoi(strings.TrimSpace(string(allowed))))(t))
+	}
+	s := start(t)
+	must(t, s.Signal(syscall.SIGSTOP))
+	var dialer net.Dialer
+	for range burst {
+		defer try(dialer.DialContext(patient(t), "tcp", s.Addr))(t).Close()
+	}
+	must(t, s.Signal(syscall.SIGCONT))
+	s.get("/version").ok()
 }
 
 func TestIdleConnectionsToTheAdminPortMakeRoomForAProbe(t *testing.T) {

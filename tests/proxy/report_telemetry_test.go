@@ -50,31 +50,24 @@ func TestTheMetricsDescribeTheTrafficAndNameNoObject(t *testing.T) {
 	s.patch(o.path, o.created).is(http.StatusConflict)
 
 	for series, want := range map[string]int{
-		"restatus_requests_total":                                        8,
-		"restatus_requests_total verb=create code=201":                   1,
-		"restatus_requests_total verb=get code=404":                      1,
-		"restatus_requests_total verb=list code=200":                     1,
-		"restatus_requests_total verb=update code=200":                   2,
-		"restatus_status_writes_total group= resource=services":          2,
-		"restatus_other_conflicts_total resource=services verb=update":   1,
-		"restatus_other_conflicts_total resource=services verb=patch":    1,
-		"restatus_conflicts_total":                                       1,
-		"restatus_rescue_duration_seconds_bucket le=+Inf":                1,
-		"restatus_rescue_attempts_bucket le=1":                           1,
-		"restatus_build_info command=proxy version=" + productVersion(t): 1,
+		"restatus_requests_total":                                      8,
+		"restatus_requests_total verb=create code=201":                 1,
+		"restatus_requests_total verb=get code=404":                    1,
+		"restatus_requests_total verb=list code=200":                   1,
+		"restatus_requests_total verb=update code=200":                 2,
+		"restatus_status_writes_total group= resource=services":        2,
+		"restatus_other_conflicts_total resource=services verb=update": 1,
+		"restatus_other_conflicts_total resource=services verb=patch":  1,
+		"restatus_conflicts_total":                                     1,
+		"restatus_rescue_duration_seconds_bucket le=+Inf":              1,
+		"restatus_rescue_attempts_bucket le=1":                         1,
+		"restatus_build_info command=proxy version=" + rig.Version():   1,
 	} {
 		words := strings.Fields(series)
 		s.counts(want, words[0], words[1:]...)
 	}
 	equal(t, "memory is reported", s.metric("process_resident_memory_bytes") > 1<<20, true)
 	lacks(t, try(rig.Get(patient(t), s.AdminURL+"/metrics"))(t), o.name, namespace)
-}
-
-func productVersion(t *testing.T) string {
-	t.Helper()
-	_, rest, _ := strings.Cut(readFile(t, "../../Cargo.toml"), "\nversion = \"")
-	version, _, _ := strings.Cut(rest, `"`)
-	return version
 }
 
 // mentions returns the log entries that name an object.

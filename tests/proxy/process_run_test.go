@@ -160,5 +160,5 @@ func TestHelpHasExamplesAndNamesEachVariable(t *testing.T) {
 			}
 		}
 	}
-	equal(t, "--version", try(rig.Run(patient(t), restatus(t, "--version")))(t), "restatus "+productVersion(t)+"\n")
+	equal(t, "--version", try(rig.Run(patient(t), restatus(t, "--version")))(t), "restatus "+rig.Version()+"\n")
 }
