@@ -20,7 +20,7 @@ publish:
 rehearse:
 	$(GO_TEST) -tags release -timeout 30m -v ./release
 
-# A build that takes less CPU: see docs/install.md.
+# A build that takes less CPU: see docs/releasing.md.
 .PHONY: pgo
 pgo:
 	deploy/pgo.sh
@@ -69,7 +69,7 @@ bench soak: export IMAGES = target/bench
 bench:
 	@$(BENCH) $(ARGS)
 
-# Operators that are not ours, direct and through restatus: see docs/operators.md.
+# Operators that are not ours, direct and through restatus: see docs/results.md.
 .PHONY: operators
 operators: build
 	@cd tests/operators && go test . >&2 && go run . $(ARGS)

@@ -1,5 +1,5 @@
 // Command operators runs real operators against a real API server, direct and then through
-// restatus, and compares their conflicts and their side effects. See docs/operators.md.
+// restatus, and compares their conflicts and their side effects. See docs/results.md.
 package main
 
 import (

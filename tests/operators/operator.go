@@ -38,7 +38,7 @@ type setting struct {
 	proxied      bool
 	proxyArgs    []string
 	operatorArgs []string
-	// mustMeetGoal is set on the setting that docs/operators.md recommends.
+	// mustMeetGoal is set on the setting that docs/results.md recommends.
 	mustMeetGoal bool
 }
 

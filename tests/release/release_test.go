@@ -85,7 +85,7 @@ func TestARelease(t *testing.T) {
 	step("it is built", func(s shell) {
 		// cargo and micromamba may have to download, so they keep this machine's own roots.
 		s.env = slices.DeleteFunc(slices.Clone(env), func(it string) bool { return strings.HasPrefix(it, "SSL_CERT_FILE=") })
-		s.says(`make image dist`)
+		s.says(`mkdir "$DOCKER_CONFIG"; echo {} >"$DOCKER_CONFIG/config.json"; make image dist`)
 		s.says(`cd "$WORK"; cosign generate-key-pair; cosign generate-key-pair --output-key-prefix stranger`)
 		s.refuses(`make bundle REPOSITORY=Example/restatus:1`, "in lower case, without a tag")
 	})

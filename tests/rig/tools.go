@@ -79,7 +79,7 @@ func obtain(ctx context.Context, source goProgram, spec string) (string, error) 
 	if buildErr == nil {
 		return path, nil
 	}
-	return "", fmt.Errorf("%s %s is missing, and every way to get it failed: install micromamba, or see docs/testing.md\n%w",
+	return "", fmt.Errorf("%s %s is missing, and every way to get it failed: install micromamba, or see tests/README.md\n%w",
 		source.name, source.version, errors.Join(condaErr, envtestErr, buildErr))
 }
 

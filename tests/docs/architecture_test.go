@@ -1,0 +1,114 @@
+package docs
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// modules is the source of each Rust module without its comments, by a path such as /inject/pod.
+type modules map[string]string
+
+func readModules() modules {
+	all := modules{}
+	for file, text := range sources() {
+		name := strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(file, "src"), ".rs"), "/mod")
+		all[name] = regexp.MustCompile(`(?m)^ *//.*`).ReplaceAllString(text, "")
+	}
+	delete(all, "/lib")
+	delete(all, "/main")
+	return all
+}
+
+// imported returns the paths in the `use` items that match, with their braces multiplied out.
+func imported(pattern, text string) (paths []string) {
+	innermost := regexp.MustCompile(`([\w:]*)\{([^{}]*)\}`)
+	for _, item := range find(pattern, text) {
+		item = regexp.MustCompile(`\s+as \w+|\s`).ReplaceAllString(item, "")
+		for innermost.MatchString(item) {
+			item = innermost.ReplaceAllStringFunc(item, func(group string) string {
+				parts := innermost.FindStringSubmatch(group)
+				return parts[1] + strings.ReplaceAll(strings.Trim(parts[2], ","), ",", ","+parts[1])
+			})
+		}
+		paths = append(paths, strings.Split(item, ",")...)
+	}
+	return paths
+}
+
+// resolve returns the module that defines what a path names, following `pub use`. For another crate's it returns from.
+func (m modules) resolve(from, rustPath string) string {
+	for part := range strings.SplitSeq(rustPath, "::") {
+		if _, isChild := m[path.Join(from, part)]; isChild {
+			from = path.Join(from, part)
+		} else if part == "crate" {
+			from = "/"
+		} else if part == "super" {
+			from = path.Dir(from)
+		} else {
+			for _, export := range imported(`pub use ([^;]+);`, m[from]) {
+				if strings.HasSuffix(export, "::"+part) {
+					return m.resolve(from, export)
+				}
+			}
+			break
+		}
+	}
+	return from
+}
+
+// uses returns the other modules that one needs. Only passing a name on with `pub use` is no need.
+func (m modules) uses(name string) (used []string) {
+	code := regexp.MustCompile(`(?m)^ *(pub )?use [^;]+;`).ReplaceAllString(m[name], "")
+	for _, rustPath := range append(imported(`(?m)^ *use ([^;]+);`, m[name]), find(`[^:\w]([a-z_0-9]+(?:::\w+)+)`, code)...) {
+		if other := m.resolve(name, rustPath); other != name {
+			used = append(used, other)
+		}
+	}
+	slices.Sort(used)
+	return slices.Compact(used)
+}
+
+func TestEachModuleIsListedAndImportsOnlyFromBelow(t *testing.T) {
+	rows := map[string]int{}
+	for row, line := range strings.Split(section("ARCHITECTURE.md", "Layout"), "\n") {
+		for _, name := range find("`src/(\\w+)", line) {
+			rows[name] = row
+		}
+	}
+	same(t, "module", find(`(?m)^mod (\w+);`, read("src/lib.rs")), slices.Collect(maps.Keys(rows)))
+
+	all := readModules()
+	top := func(name string) string { return strings.Split(name, "/")[1] }
+	for name := range all {
+		for _, other := range all.uses(name) {
+			if top(name) != top(other) && rows[top(other)] <= rows[top(name)] {
+				t.Errorf("src%s imports src%s, which is not below it", name, other)
+			}
+		}
+	}
+}
+
+func TestNoFilesImportEachOther(t *testing.T) {
+	all, visited := readModules(), map[string]bool{}
+	if !slices.Contains(all.uses("/proxy/write"), "/cache_wait/answer") {
+		t.Fatal("the imports were not followed:", all.uses("/proxy/write"))
+	}
+	var visit func(trail []string, name string)
+	visit = func(trail []string, name string) {
+		if start := slices.Index(trail, name); start >= 0 {
+			t.Error("a cycle:", strings.Join(append(trail[start:], name), " → "))
+		} else if !visited[name] {
+			visited[name] = true
+			for _, other := range all.uses(name) {
+				visit(append(slices.Clone(trail), name), other)
+			}
+		}
+	}
+	for name := range all {
+		visit(nil, name)
+	}
+}
