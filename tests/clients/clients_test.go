@@ -20,7 +20,7 @@ var (
 	loaders   = []string{"default", "in-cluster"}
 )
 
-// outcome is what a probe's status writes are answered, and the conditions that the server then has.
+// outcome is the HTTP status codes of a probe's status writes, and the conditions that are stored afterwards.
 type outcome struct {
 	codes      string
 	conditions map[string]string
@@ -59,7 +59,8 @@ func TestBothRedirectsTogetherReachEveryLoader(t *testing.T) {
 	expect(ns, versions, map[string]outcome{"default": rescuedTwice, "in-cluster": rescuedTwice})
 }
 
-// probes makes the Services, and returns a pod with a container for each library, and each Service's resourceVersion.
+// probes creates a Service for each library and loader. It returns their namespace, a pod with one
+// container for each library, and the resourceVersion of each Service.
 func probes(t *testing.T) (cluster.Namespace, *corev1.Pod, map[string]string) {
 	ns := cluster.NewNamespace(t)
 	ns.Grant("default",
@@ -92,7 +93,8 @@ func expect(ns cluster.Namespace, versions map[string]string, outcomes map[strin
 		printed := ns.Kubectl("logs", pod.Name, "--container", library)
 		for _, loader := range loaders {
 			name := library + "-" + loader
-			// With a newer resourceVersion in the first answer, the second write would succeed without being a follow-up.
+			// The answers must keep the listed resourceVersion. With a newer one, the second write would
+			// succeed without being a follow-up.
 			want := fmt.Sprintf("%s MODIFIED %s %s", name, outcomes[loader].codes, versions[name])
 			if !slices.Contains(strings.Split(printed, "\n"), want) {
 				t.Errorf("%s did not print %q, but:\n%s", library, want, printed)

@@ -1,7 +1,7 @@
 // Package clients runs five Kubernetes client libraries in real pods, under each redirect.
 //
-// Each folder holds a probe, which takes a name prefix. It connects twice: as the library does by
-// default, to the Service PREFIX-default, and by its in-cluster loader, to PREFIX-in-cluster.
+// Each folder holds a probe, a program that takes a name prefix. It runs twice: with the library's
+// default loader on the Service PREFIX-default, and with its in-cluster loader on PREFIX-in-cluster.
 // Each time it lists the Service, annotates it, takes the first event of a watch, and then puts
 // the condition Probed=False with the copy that it listed, which is stale by now. If that succeeds,
 // it changes the condition to True in the answer, adds Confirmed=True, and puts that.

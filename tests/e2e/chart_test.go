@@ -106,7 +106,7 @@ func inClusterOperator(t *testing.T) {
 	expectRescues(ns, ns.AwaitInjected())
 }
 
-// The pod's own account has no rights, so every write and rescue is made as the file's user.
+// The pod's own ServiceAccount has no rights, so every write and rescue must use the mounted kubeconfig's user.
 func multiClusterOperator(t *testing.T) {
 	const file = "/etc/target/kubeconfig"
 	ns := cluster.NewNamespace(t)
@@ -136,7 +136,7 @@ users: [{name: target, user: {token: %s}}]
 	expectRescues(ns, ns.Await("the ready successor", func(pod *corev1.Pod) bool { return pod.UID != bypassing.UID && cluster.Ready(pod) }))
 }
 
-// With no retry, the first request shows that the sidecar was listening before the container started.
+// The container connects only once, so its success shows that the sidecar was listening before it started.
 func job(t *testing.T) {
 	ns := cluster.NewNamespace(t)
 	ns.Create("job", &batchv1.Job{Spec: batchv1.JobSpec{
@@ -175,7 +175,8 @@ func toolboxPod(labels map[string]string) *corev1.Pod {
 	}
 }
 
-// awaitInjection waits until the API server has caught up with what makes a pod with these labels eligible.
+// awaitInjection waits until a pod with these labels gets the sidecar. The API server takes a moment
+// to notice a new webhook or a new namespace label.
 func awaitInjection(ns cluster.Namespace, labels map[string]string) {
 	ns.T.Helper()
 	ns.Until(func(ctx context.Context) error {
@@ -197,7 +198,7 @@ func requireNoRestatus(t *testing.T) {
 	}
 }
 
-// inventory names every object in the namespace but its events, and every cluster-wide one that mentions restatus.
+// inventory lists every object in the namespace except Events, and every cluster-scoped object that mentions restatus.
 func inventory(ns cluster.Namespace) []string {
 	list := func(namespaced string) []string {
 		kinds := strings.Fields(ns.Kubectl("api-resources", "--verbs=list,delete", "--output=name", "--namespaced="+namespaced))

@@ -44,7 +44,7 @@ func expectReport(ns cluster.Namespace, pod *corev1.Pod) {
 		t.Errorf("want %v rescues of policies, mostly from %s:\n%s", rescued, churner, text)
 	}
 
-	// The report came by port-forward. The pod's own address must not give it away.
+	// The report reads /conflicts by port-forward. A request to the pod's IP address must not get that page.
 	page, err := cluster.Clientset.CoreV1().Pods(ns.Name).ProxyGet("http", pod.Name, fmt.Sprint(cluster.AdminPort), "/conflicts", nil).DoRaw(t.Context())
 	if !apierrors.IsForbidden(err) {
 		t.Errorf("/conflicts from outside the pod: want 403, got %v: %.200s", err, page)

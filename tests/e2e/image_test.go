@@ -14,7 +14,8 @@ import (
 	"restatus.dev/tests/e2e/cluster"
 )
 
-// The image has no shared libraries and no nsswitch.conf. AKS and Gardener give the API server a name.
+// AKS and Gardener give the API server a DNS name, which the image must resolve without shared
+// libraries or an nsswitch.conf.
 func TestTheImageFindsTheAPIServerByName(t *testing.T) {
 	t.Parallel()
 	const name, domain = "kubernetes.default.svc", "restatus.test"
@@ -27,7 +28,7 @@ func TestTheImageFindsTheAPIServerByName(t *testing.T) {
 	}})
 	server := ns.Await("the name server", cluster.Ready)
 
-	// reaches says whether a request gets through the sidecar of a pod with these ways to look up a name.
+	// reaches starts a pod with this search domain and these host aliases, and sends a request through its sidecar.
 	reaches := func(pod, search string, aliases ...corev1.HostAlias) (string, error) {
 		manifest := toolboxPod(nil)
 		manifest.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "KUBERNETES_SERVICE_HOST", Value: name}}

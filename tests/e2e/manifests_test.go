@@ -25,7 +25,7 @@ func TestThePlainManifestsInstallAWorkingWebhook(t *testing.T) {
 	if err := cluster.Client.Get(t.Context(), client.ObjectKey{Name: "restatus-system"}, &corev1.Namespace{}); !apierrors.IsNotFound(err) {
 		t.Fatalf("the namespace restatus-system must not exist, as this test deletes it (%v)", err)
 	}
-	// The one edit that the kustomization asks of its user.
+	// Setting the image is the only edit that the kustomization asks of its user.
 	deploy := t.TempDir()
 	cluster.Must(t, os.CopyFS(deploy, os.DirFS(filepath.Join(rig.Root(), "deploy"))))
 	kustomization := filepath.Join(deploy, "kustomization.yaml")

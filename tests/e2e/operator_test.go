@@ -95,7 +95,8 @@ func expectRescues(ns cluster.Namespace, pod *corev1.Pod) {
 		return after.Sum("restatus_conflicts_total", labels...) - before.Sum("restatus_conflicts_total", labels...)
 	}
 	rescued := conflicts("resource=policies", "outcome=rescued")
-	// An informer that gets no CPU during the cache wait makes the controller repeat its own condition, which is refused.
+	// On a busy machine the informer can still be behind after the cache wait. The controller then writes
+	// its own condition again, and restatus returns that conflict.
 	own := conflicts("resource=policies", "outcome=returned", "cause=own_write")
 	ns.T.Logf("through restatus: %v reconcile errors, %v conflicts rescued, %v returned for the controller's own write", failures, rescued, own)
 	if failures > own || failures*5 >= rescued {

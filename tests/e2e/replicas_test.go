@@ -15,10 +15,11 @@ import (
 	"restatus.dev/tests/e2e/cluster"
 )
 
-// slip names its resource in the singular, and so matches nothing.
+// slip is a rule with a typical mistake: it names its resource in the singular, and so matches nothing.
 const slip = "policy.demo.restatus.dev=safe"
 
-// followTheAdvice observes an operator, pastes the report's command, and looks again.
+// followTheAdvice runs an operator under observe, runs the command that the report recommends, and
+// checks that conflicts are then rescued.
 func followTheAdvice(t *testing.T) {
 	ns := operatorNamespace(t)
 	deployment := operator(ns, "--leader-elect")
@@ -32,7 +33,7 @@ func followTheAdvice(t *testing.T) {
 	expectConflicts(ns, leader)
 	var report string
 	ns.Until(func(context.Context) error {
-		// client-go counts the controller's answers itself.
+		// client-go counts the 409s itself, which gives a number to check the report against.
 		seen := ns.Scrape(leader.Name, metricsPort).Sum("rest_client_requests_total", "code=409") +
 			ns.Scrape(standby.Name, metricsPort).Sum("rest_client_requests_total", "code=409")
 		report = cluster.Run(t, "restatus", "report", "deploy/operator", "--namespace", ns.Name)
@@ -48,7 +49,7 @@ func followTheAdvice(t *testing.T) {
 	expectText(t, report, "The rule "+slip+" has matched no write. Did you mean policies.demo.restatus.dev?")
 	expectText(t, ns.Kubectl("logs", leader.Name, "--container=restatus"), "a rule has matched no write")
 	for _, command := range []string{"status", "report"} {
-		// Pods of an earlier test may be on their way out, and then the exit code is not 0.
+		// Pods of an earlier test may still be terminating, and then the exit code is not 0.
 		printed, _ := cluster.Try(cluster.Command("restatus", command, "-A", "-l", "app=operator"))
 		expectText(t, printed, ns.Name, "deployment/operator")
 	}
@@ -72,7 +73,7 @@ func followTheAdvice(t *testing.T) {
 	expectCheck(ns, 1, "✗ Labels and annotations: mistakes: 2", "restatus.dev/rescue is on the workload itself", "restatus.dev/timeout is unknown")
 }
 
-// awaitElection returns the ready pod that holds the Lease, which is not the former leader, and another ready pod.
+// awaitElection waits until a ready pod other than former holds the Lease. It returns that pod and another ready one.
 func awaitElection(ns cluster.Namespace, former string) (leader, standby *corev1.Pod) {
 	ns.T.Helper()
 	leader = ns.Await("the leader", func(pod *corev1.Pod) bool {
@@ -85,7 +86,7 @@ func awaitElection(ns cluster.Namespace, former string) (leader, standby *corev1
 	return leader, ns.Await("the standby", func(pod *corev1.Pod) bool { return pod.Name != leader.Name && cluster.Ready(pod) })
 }
 
-// expectStatus waits for `restatus status` to print a line that matches, with one space between its columns.
+// expectStatus waits for `restatus status` to print a line that matches. A space in the pattern matches any run of spaces.
 func expectStatus(ns cluster.Namespace, pattern string) {
 	ns.T.Helper()
 	ns.Until(func(context.Context) error {

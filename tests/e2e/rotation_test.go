@@ -17,7 +17,7 @@ import (
 const accountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 // The kubelet renews a projected token after eight minutes at the soonest. So this pod mounts its token
-// by hand, from a Secret, which the kubelet swaps in the same way as soon as the pod is touched.
+// from a Secret instead. The kubelet replaces those files in the same way, as soon as the pod is updated.
 func TestARotatedTokenReachesEveryRedirectWithNoRestart(t *testing.T) {
 	ns := cluster.NewNamespace(t)
 	secret := &corev1.Secret{StringData: map[string]string{"token": newToken(ns, "old"), "namespace": ns.Name}}

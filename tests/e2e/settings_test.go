@@ -41,7 +41,7 @@ func TestAnnotatingAPodSwitchesRescuesOffAndOnWithoutARestart(t *testing.T) {
 	if now.UID != pod.UID || now.Status.ContainerStatuses[0].RestartCount+now.Status.InitContainerStatuses[0].RestartCount > 0 {
 		t.Errorf("something restarted: %v", now.Status)
 	}
-	// The kubelet would run this only every 20 s.
+	// Run the liveness probe now, since the kubelet runs it only every 20 s.
 	ns.Kubectl(append([]string{"exec", pod.Name, "--container=restatus", "--"}, now.Spec.InitContainers[0].LivenessProbe.Exec.Command...)...)
 }
 

@@ -17,7 +17,7 @@ import (
 // killableOperator runs a leader whose sidecar killSidecar can reach.
 func killableOperator(ns cluster.Namespace) *corev1.Pod {
 	deployment := operator(ns, "--leader-elect")
-	// A container's first process ignores a SIGKILL from inside, unless the pod shares its processes.
+	// A container's PID 1 ignores a SIGKILL from inside. With a shared process namespace, the sidecar is not PID 1.
 	killer := cluster.Toolbox()
 	killer.SecurityContext.RunAsUser = new(int64(65532))
 	spec := &deployment.Spec.Template.Spec
@@ -27,7 +27,7 @@ func killableOperator(ns cluster.Namespace) *corev1.Pod {
 	return ns.AwaitInjected()
 }
 
-// killSidecar spares `restatus wait`, which is the sidecar's hook and probe.
+// killSidecar kills only `restatus proxy`, and not the `restatus wait` that runs as the sidecar's hook and probe.
 func killSidecar(ns cluster.Namespace, pod *corev1.Pod) {
 	ns.Shell(pod.Name, `for p in /proc/[0-9]*; do
 		if mapfile -d '' words 2>/dev/null <$p/cmdline && [[ ${words[*]:0:2} == '/restatus proxy' ]]; then kill -KILL ${p#/proc/}; fi
@@ -102,7 +102,7 @@ func TestKillingTheSidecarOnceCostsNeitherARestartNorTheLeadership(t *testing.T)
 	})
 	expectRescues(ns, pod)
 
-	// The identity has a random part, which a restarted controller would draw again.
+	// The holder's identity has a random suffix, so a restarted controller would have a different one.
 	if after := awaitLeader(ns, pod); *after.Spec.HolderIdentity != *before.Spec.HolderIdentity || !after.Spec.AcquireTime.Equal(before.Spec.AcquireTime) {
 		t.Errorf("the Lease went from %v to %v", before.Spec, after.Spec)
 	}
@@ -113,7 +113,8 @@ func TestKillingTheSidecarOnceCostsNeitherARestartNorTheLeadership(t *testing.T)
 	}
 }
 
-// Offline, injection cannot see that the account forbids a token, so the sidecar has to.
+// `restatus inject` works offline and cannot see that the ServiceAccount turns automounting off, so the
+// sidecar has to notice.
 func TestAContainerWhoseAccountForbidsATokenNeverStartsWithOne(t *testing.T) {
 	ns := cluster.NewNamespace(t)
 	ns.Create("tokenless", &corev1.ServiceAccount{AutomountServiceAccountToken: new(false)})

@@ -15,7 +15,7 @@ import (
 )
 
 // In each script, `k` is a kubectl in the injected pod, and its target is that same pod.
-// kubectl falls back to SPDY in silence, so its log of requests is kept and searched.
+// kubectl silently falls back to SPDY, so its log of requests is kept to check which protocol it used.
 const kubectlFunction = `cd /scratch; : >requests; k() { kubectl -v=7 "$@" 2>>requests; }
 head -c 3000000 /dev/urandom >sent
 `

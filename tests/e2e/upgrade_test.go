@@ -68,7 +68,7 @@ func TestAnUpgradeFromTheFirstReleaseAndARollback(t *testing.T) {
 	expectReport(ns, pod)
 	expectCheck(ns, 0, "✓ Webhook:", "✓ Status writes", "✓ Rights")
 
-	// The new webhook's sidecar must also suit the old image, which an annotation can ask for.
+	// An annotation can ask for the old image, so what the new webhook injects must also work with that image.
 	awaitWebhookOf(system, ns, "restatus")
 	annotate := func(image string) {
 		replace("patch", "deployment", "operator", "--patch", `{"spec":{"template":{"metadata":{"annotations":{"restatus.dev/image":`+image+`}}}}}`)

@@ -16,7 +16,7 @@ var (
 	// These two locks name their holder.
 	stateLock     = field{inStatus, "lock"}
 	conditionLock = field{inConditions, "Locked"}
-	// These two do not, so claims by different writers are equal.
+	// These two do not name their holder, so claims by different writers have the same value.
 	conditionClaim  = field{inConditions, "Claimed"}
 	annotationClaim = field{inAnnotations, "claimed"}
 
@@ -24,7 +24,7 @@ var (
 	keep   = field{inAnnotations, "keep"}
 	runNow = field{inAnnotations, "run-now"}
 
-	// Whoever removes the guard first cleans up the resources that it knows from the status.
+	// guard is a finalizer. Before a writer removes it, it cleans up the external resources that its copy's status lists.
 	guard    = field{inFinalizers, group + "/guard"}
 	deleting = field{inMetadata, "deletionTimestamp"}
 )
@@ -38,15 +38,15 @@ func (f field) isResource() bool {
 // action decides on a change from what a writer knows of the object. It returns nil if there is nothing to do.
 type action func(w *writer, known fields) fields
 
-// mix has the odds of each action on one object.
+// mix lists the actions on one object. An action that is listed twice is chosen twice as often.
 type mix struct {
 	status, object []action
 	// mortal objects get deleted and created again.
 	mortal bool
 }
 
-// mixes has an entry for each object. Where every action is common, nearly every conflict is a collision
-// and is returned, so most mixes have few actions and leave more to rescue.
+// mixes has an entry for each object. If an object gets every action, nearly every conflict is a collision
+// and is returned. So most mixes have few actions, which leaves more conflicts to rescue.
 var mixes = []mix{
 	{
 		status: []action{setOwn(inConditions), setOwn(inStatus), count(statusCounter), lock(stateLock), claim(conditionClaim)},

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// history is all that a race leaves: what the writers were told, and what the server accepted under each name.
+// history is the record of a race: what the writers were told, and what the server accepted for each object name.
 type history struct {
 	attempts []*attempt
 	commits  map[string][]commit
@@ -28,7 +28,7 @@ type checker struct {
 	changedBy map[field]*attempt
 }
 
-// step is a commit with its cause.
+// step is a commit, together with the attempt that caused it.
 type step struct {
 	*attempt
 	before, after *version
@@ -77,7 +77,7 @@ func (c *checker) checkUnstored(a *attempt) {
 		return
 	case a.code != http.StatusConflict && a.code != http.StatusNotFound:
 		class = Answer
-	// Versions never come back, so a copy that was current after the refusal was current all along.
+	// A resourceVersion is never reused, so a copy that was current after the refusal was current during it too.
 	case a.current != nil && a.current.resourceVersion == a.sent.resourceVersion && maps.Equal(a.current.fields, a.known):
 		class = Refusal
 	default:

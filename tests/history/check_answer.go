@@ -6,7 +6,8 @@ import (
 	"slices"
 )
 
-// checkAnswer requires that the writer of a commit was told the truth, and nothing that it had not read.
+// checkAnswer requires that the answer matches the commit. A rescued answer must also show no change that its
+// writer had not read.
 func (c *checker) checkAnswer(s step) {
 	switch {
 	case s.inDoubt():
@@ -34,8 +35,8 @@ func (c *checker) checkRescuedAnswer(s step) {
 
 	want := s.known.with(s.changes)
 	foreign := slices.DeleteFunc(want.differences(s.answer.fields), func(f field) bool {
-		// The answer is built on base. A request without a valid marker has the stored version as its base,
-		// which lacks the caller's rescued writes since. Those older values are not news to the caller.
+		// The answer is built on the base. Without a valid marker, the base is the stored version that the request
+		// names, which lacks the caller's rescued writes since then. The caller has seen those older values before.
 		_, meant := s.changes[f]
 		return !meant && slices.ContainsFunc(s.earlier, func(known fields) bool { return known[f] == s.answer.fields[f] })
 	})

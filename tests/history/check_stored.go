@@ -5,7 +5,7 @@ import "maps"
 // checkStored requires that a commit made exactly its writer's changes, on the values that the writer knew.
 //
 // It does not require that the writer knew the other fields. A decision may rest on one that has changed,
-// which is write skew, and restatus allows that. Deletes and finalizers are held to more.
+// which is write skew, and restatus allows that. The rules for deletes and finalizers are stricter.
 func (c *checker) checkStored(s step, gone bool) {
 	if s.sent.uid != s.before.uid {
 		c.report(Edit, "the write was meant for an earlier object of this name")
@@ -45,8 +45,8 @@ func (c *checker) checkPremises(s step) {
 	}
 }
 
-// repeatsOwnCondition is the one repeat that restatus lets through: a caller writes a condition as it
-// stored it itself, together with something new. The deployment controller does so in every first sync.
+// repeatsOwnCondition recognises the only repeated change that restatus rescues: a caller sends a condition that
+// it has already stored, together with something new. The deployment controller does so in every first sync.
 func (c *checker) repeatsOwnCondition(s step, f field) bool {
 	last := c.changedBy[f]
 	return f.place == inConditions && s.before.fields[f] == s.changes[f] && last != nil && last.caller == s.caller &&
@@ -62,8 +62,8 @@ func (c *checker) checkEffect(s step) {
 		}
 		c.report(class, "%s is %q, not %q", f, s.after.fields[f], want[f])
 	}
-	// Another writer's change may count as having come a moment later. The writer's own earlier one cannot,
-	// so a request that states the value from before it must be refused.
+	// If another writer's value stays, that writer can be thought of as having written a moment later. That does
+	// not hold for the writer's own earlier change, so a request that sends the older value must be refused.
 	for _, f := range s.sent.fields.differences(s.after.fields) {
 		_, meant := s.changes[f]
 		if last := c.changedBy[f]; !meant && s.states(f) && last != nil && last.writer == s.writer && s.after.fields[f] == want[f] {

@@ -14,7 +14,7 @@ var (
 	resource     = field{inStatus, resourcePrefix + "b"}
 )
 
-// script builds the history of one object by hand. Unless a test alters it, each write is answered truly.
+// script builds the history of one object by hand. Each write gets a correct answer unless a test alters it.
 type script struct {
 	history
 	first *version
@@ -29,7 +29,7 @@ func (s *script) last() *commit { return &s.commits["o"][len(s.commits["o"])-1] 
 
 func (s *script) current() *version { return s.last().stored }
 
-// refuse adds a write from a copy that gets a 409.
+// refuse adds a write that is made from the given copy and gets a 409.
 func (s *script) refuse(writer string, verb Verb, from *version, changes fields) *attempt {
 	sent := *from
 	sent.fields = from.fields.with(changes)
@@ -41,7 +41,7 @@ func (s *script) refuse(writer string, verb Verb, from *version, changes fields)
 	return a
 }
 
-// store adds a write from a copy whose changes are stored. It is rescued if the copy is stale.
+// store adds a write that is made from the given copy and is stored. It counts as rescued if the copy is stale.
 func (s *script) store(writer string, verb Verb, from *version, changes fields) *attempt {
 	a := s.refuse(writer, verb, from, changes)
 	stored := *s.current()
@@ -56,7 +56,7 @@ func (s *script) store(writer string, verb Verb, from *version, changes fields) 
 	return a
 }
 
-// rescue adds a status write by "a" that steps over a spec edit.
+// rescue adds a spec edit by "b", and then a status write by "a" that conflicts with it and is rescued.
 func (s *script) rescue() *attempt {
 	s.store("b", Update, s.current(), fields{size: "500"})
 	return s.store("a", StatusUpdate, s.first, fields{ownCondition: "1"})

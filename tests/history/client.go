@@ -12,13 +12,14 @@ import (
 	"restatus.dev/tests/rig"
 )
 
-// client sends each request exactly once. client-go's own would repeat some, unseen by the checker.
+// client sends each request exactly once. client-go would retry some of them without the checker knowing.
 type client struct {
 	http *http.Client
 	// collection is the URL of the race's Tallies, and caller is the User-Agent.
 	collection, caller string
 }
 
+// response is an HTTP answer, with its Restatus-Outcome header as the outcome.
 type response struct {
 	code    int
 	outcome string

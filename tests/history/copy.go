@@ -8,7 +8,7 @@ import (
 type workingCopy struct {
 	body object
 	// known is the content as the writer knows it: what it read, and its own acknowledged changes since.
-	// Writers decide on this and never look into an answer, since a plain API server's answer has no news.
+	// Writers decide from this and never read an answer, since without a proxy an answer holds nothing new.
 	known fields
 	// generation is the newest that the writer has been shown.
 	generation int64
@@ -38,7 +38,7 @@ func (a *attempt) next(body object) *workingCopy {
 	return next
 }
 
-// edited returns the copy with a different body, and the same knowledge.
+// edited returns a copy whose body is changed, but whose known fields are not.
 func (c *workingCopy) edited(edit func(object)) *workingCopy {
 	edited := *c
 	edited.body = c.body.clone()

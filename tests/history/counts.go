@@ -2,7 +2,7 @@ package history
 
 import "strings"
 
-// Event is something that a race must have had, or its clean result would prove little.
+// Event is something that has to happen during a race for a result without violations to mean anything.
 type Event string
 
 const (

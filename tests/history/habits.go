@@ -30,7 +30,7 @@ var habits = []habit{
 	consumeRunNow,
 }
 
-// forgetfulOdds makes a kill more likely where restatus is safe only if it knows of the writer's last write.
+// forgetfulOdds makes a kill more likely at the points where restatus must remember the writer's last write to be safe.
 const forgetfulOdds = 20
 
 func writeOnce(w *writer, held *workingCopy) *workingCopy {
@@ -39,7 +39,7 @@ func writeOnce(w *writer, held *workingCopy) *workingCopy {
 	case !written.acknowledged():
 		return nil
 	case w.oneIn(2):
-		// Its cache has not seen the write yet.
+		// The writer keeps its old copy, as if its cache had not seen the write yet.
 		return held
 	}
 	return written.withAnswer()
@@ -77,7 +77,8 @@ func applyAnEarlierDecisionToTheAnswer(w *writer, held *workingCopy) *workingCop
 	return nil
 }
 
-// An update ignores the status that it carries, and its answer has the stored one. So controllers save theirs.
+// An update ignores the status that it carries, and its answer has the stored one. So controllers save
+// their status before an update, and put it back afterwards.
 func putASavedStatusBack(w *writer, held *workingCopy) *workingCopy {
 	decided := w.decide(held.known, true)
 	saved := held.changed(decided)["status"]
@@ -109,7 +110,7 @@ func copyOnlyTheVersion(w *writer, held *workingCopy) *workingCopy {
 	return nil
 }
 
-// The resourceVersion in the body is what makes it safe to repeat a request, whatever became of it.
+// The resourceVersion in the body makes it safe to repeat a request, whether or not the first one was stored.
 func resendTheSameBody(w *writer, held *workingCopy) *workingCopy {
 	same := w.anyWrite(held)
 	w.send(same)

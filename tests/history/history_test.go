@@ -19,13 +19,13 @@ var (
 	shown = flag.Int("shown", 3, "how many violations of each class to show")
 )
 
-// maxRounds bounds the races that wait for a rare event. The first one or two nearly always have it.
+// maxRounds limits how many races are run while waiting for a rare event. One or two are nearly always enough.
 const maxRounds = 20
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
 var sharedCluster = sync.OnceValues(func() (*rig.Cluster, error) {
-	// The API server's CPU time limits how many writes a race gets through, so it collects garbage less often.
+	// The API server's CPU time limits the writes in a race, so make it collect garbage less often.
 	if err := os.Setenv("GOGC", "400"); err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ var sharedCluster = sync.OnceValues(func() (*rig.Cluster, error) {
 	return cluster, cluster.CreateCRD(context.Background(), CRD)
 })
 
-// run holds one race, and logs what happened in it.
+// run runs one race, and logs what happened in it.
 func run(t *testing.T, options Options) (Violations, Counts) {
 	t.Helper()
 	cluster, err := sharedCluster()
@@ -90,7 +90,7 @@ func (s setting) args() []string {
 // optional has the rescues that only --rescue turns on.
 var optional = []Event{Rescue(Update), Rescue(Patch), Rescue(StatusPatch)}
 
-// required lists what a run must have had to count.
+// required lists the events that must happen under this setting for the test to prove anything.
 func (s setting) required() []Event {
 	events := []Event{Kill, DoubtStored, Removal, Rescue(StatusUpdate), FollowUp(StatusUpdate)}
 	if s.allScopes {
@@ -107,7 +107,7 @@ func (s setting) required() []Event {
 	return events
 }
 
-// wantNothingLost races under each setting, and again for as long as a required event has not happened.
+// wantNothingLost runs a race under each setting, and repeats it until every required event has happened.
 func wantNothingLost(t *testing.T, writes int64, killEvery int) {
 	for _, s := range settings {
 		t.Run(s.String(), func(t *testing.T) {

@@ -122,7 +122,7 @@ func (o object) fields() fields {
 		case []any:
 			for _, entry := range member {
 				name, value := listEntry(entry)
-				// Appending shows an entry that was stored twice as a wrong value.
+				// Appending the value makes an entry that was stored twice show up as a wrong value.
 				flat[field{place, name}] += value
 			}
 		}
@@ -195,7 +195,7 @@ func (o object) setEntry(f field, value string) {
 	}
 }
 
-// jsonValue makes a number of a value where JSON allows one, and null of a removal.
+// jsonValue turns a removal into null, and an integer in the spec or the status into a JSON number.
 func jsonValue(f field, value string) any {
 	if value == "" {
 		return nil

@@ -12,7 +12,7 @@ import (
 )
 
 // attemptHeader names the attempt that a request belongs to. restatus repeats a caller's headers in its
-// retries. A tag in the object would do as well, but would change which writes conflict.
+// retries. A tag in the object would also identify the attempt, but would change which writes conflict.
 const attemptHeader = "History-Attempt"
 
 // commit is a write that the API server accepted.
@@ -37,7 +37,7 @@ func (c commit) gone() bool {
 	return c.stored.fields[deleting] != ""
 }
 
-// recorder stands before the API server, and notes every write that it accepts, whoever sent it.
+// recorder sits in front of the API server, and notes every write that the server accepts, whoever sent it.
 // So the checker knows what became of a write even if the answer was rewritten or lost.
 type recorder struct {
 	logs map[string]*objectLog
@@ -45,8 +45,8 @@ type recorder struct {
 	fail func(error)
 }
 
-// objectLog has the commits under one name. Its lock is held while a write is at the server, which
-// makes their order the server's. Reads, and so the races between a read and a write, are not held up.
+// objectLog has the commits for one object name. Its lock is held while a write is at the server, so the commits
+// are in the server's order. Reads do not take the lock, so they can still race with writes.
 type objectLog struct {
 	sync.Mutex
 	commits []commit
@@ -60,6 +60,7 @@ func newRecorder(fail func(error)) *recorder {
 	return r
 }
 
+// roundTripFunc lets a function serve as an http.RoundTripper.
 type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }

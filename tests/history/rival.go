@@ -27,8 +27,8 @@ func (w *writer) interfere() {
 	}
 }
 
-// nudge makes a copy stale in a way that nearly every write can be rescued from, so that habits often start with
-// a rescue. Half of the time the change is taken back, since strict rescues an update only then.
+// nudge makes a copy stale by changing a label. Nearly every write can be rescued after that, so habits often
+// start with a rescue. Half of the time the change is undone, since strict rescues an update only then.
 func (w *writer) nudge(fresh *workingCopy) {
 	rival := w.rival
 	nudged := rival.send(fresh.put(false, setOwn(inLabels)(rival, fresh.known)))

@@ -34,7 +34,7 @@ func startTap(cluster *rig.Cluster, recorder *recorder) (*tap, error) {
 	if err := errors.Join(pairErr, certificateErr, transportErr); err != nil {
 		return nil, err
 	}
-	// Each kill breaks connections, which is not worth a line.
+	// Each kill breaks connections, and those errors are not worth logging.
 	quiet := log.New(io.Discard, "", 0)
 	t := &tap{config: cluster.Admin(), recorder: recorder}
 	t.server = httptest.NewUnstartedServer(&httputil.ReverseProxy{
@@ -58,8 +58,8 @@ func startTap(cluster *rig.Cluster, recorder *recorder) (*tap, error) {
 	return t, nil
 }
 
-// settle returns once nothing that a killed restatus sent can still be stored. A kubelet takes far longer
-// to restart a container than the server takes over a write, but the rig takes only milliseconds.
+// settle returns once nothing that a killed restatus sent can still be stored. In a pod, the kubelet takes far
+// longer to restart a container than the server takes to finish a write. The rig restarts it in milliseconds.
 func (t *tap) settle(ctx context.Context) error {
 	err := rig.Until(ctx, func(context.Context) error {
 		if t.connections.Load() > 0 {

@@ -16,8 +16,8 @@ type victim struct {
 	tap   *tap
 }
 
-// maybeKill kills restatus and starts it again, with odds that are so many times the usual ones.
-// The kill comes between two requests of this writer, and finds those of the others at any stage.
+// maybeKill may kill restatus and start it again. The chance is odds in KillEvery.
+// The kill comes between two requests of this writer, but can hit another writer's request at any stage.
 func (w *writer) maybeKill(odds int) {
 	if v := w.race.victim; v != nil && w.random.IntN(w.race.KillEvery) < odds {
 		w.race.kills.Add(1)
@@ -37,7 +37,7 @@ func (v *victim) restart(ctx context.Context) error {
 	return errors.Join(v.tap.settle(ctx), v.proxy.Restart(ctx))
 }
 
-// crash reports an end of restatus that no writer caused, which the next restart would otherwise hide.
+// crash returns an error if restatus has exited without being killed. The next restart would otherwise hide that.
 func (v *victim) crash() error {
 	if v == nil {
 		return nil

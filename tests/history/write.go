@@ -5,7 +5,7 @@ import (
 	"net/http"
 )
 
-// Verb is a kind of locked request.
+// Verb is the method and subresource of a request that is locked on a resourceVersion.
 type Verb string
 
 const (
@@ -43,7 +43,7 @@ type write struct {
 	body object
 }
 
-// states says whether the request gives the field a value, if only by leaving it out of a whole.
+// states says whether the request sets the field. Leaving a field out of a PUT, or out of a patched list, sets it too.
 func (w *write) states(f field) bool {
 	switch w.verb {
 	case StatusUpdate, Update:

@@ -18,7 +18,7 @@ type writer struct {
 	// ctx ends when the race has failed. Habits then run to their end without sending anything.
 	ctx    context.Context
 	random *rand.Rand
-	// rival writes direct. It is nil in a writer that is itself a rival.
+	// rival writes to the same objects without going through restatus. It is nil in a writer that is itself a rival.
 	rival *writer
 
 	// at is the index of the object that the writer is working on, in mixes and in the maps below.

@@ -26,6 +26,7 @@ type draft struct {
 	key crypto.Signer
 }
 
+// option changes a certificate before it is signed.
 type option func(*draft)
 
 // issue makes a certificate that is valid now, on P-256. Without an issuer it signs itself.
@@ -61,8 +62,8 @@ func forHost(names ...string) option     { return func(d *draft) { d.DNSNames = 
 func keyed(key crypto.Signer) option     { return func(d *draft) { d.key = key } }
 func usage(u ...x509.ExtKeyUsage) option { return func(d *draft) { d.ExtKeyUsage = u } }
 
-// version1 signs a certificate again without its version and extensions, as `openssl x509 -req`
-// long wrote them. Go cannot make one. The issuer's key is on P-256.
+// version1 signs a certificate again as X.509 version 1, which has no extensions. Older releases of
+// `openssl x509 -req` write those, and Go cannot. The issuer's key must be on P-256.
 func (p *pair) version1(issuer *pair) *pair {
 	var fields []asn1.RawValue
 	must(asn1.Unmarshal(p.cert.RawTBSCertificate, &fields))

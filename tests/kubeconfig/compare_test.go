@@ -16,14 +16,14 @@ import (
 	"restatus.dev/tests/rig"
 )
 
-// example is a scene and what comes of it.
+// example is the setup of a scene, and the outcome that kubectl and restatus should each have in it.
 type example struct {
 	setup setup
-	// The user that each program is, or nobody if it does not work.
+	// kubectl and restatus are the users that the two programs log in as, or nobody if the login fails.
 	kubectl, restatus string
-	// What restatus says if it does not work.
+	// cause is a part of the message that restatus prints if it fails.
 	cause string
-	// `run`, `check` and `report` are tried as well as `proxy`.
+	// everyCommand tries `run`, `check` and `report` as well as `proxy`.
 	everyCommand bool
 }
 
@@ -33,10 +33,10 @@ func works(user string, s setup) example { return example{setup: s, kubectl: use
 
 func fails(cause string, s setup) example { return example{setup: s, cause: cause} }
 
-// tolerated is a slip that kubectl refuses and that restatus has always let pass.
+// tolerated is a mistake that kubectl refuses and restatus accepts.
 func tolerated(user string, s setup) example { return example{setup: s, restatus: user} }
 
-// unsupported is a limit that docs/flags.md states.
+// unsupported is a kubeconfig that kubectl accepts and restatus refuses, as docs/flags.md says.
 func unsupported(user, cause string, s setup) example {
 	return example{setup: s, kubectl: user, cause: cause}
 }
@@ -46,7 +46,7 @@ func (e example) inEveryCommand() example {
 	return e
 }
 
-// outcome is who a program turned out to be, and what it said.
+// outcome is the user that a program logged in as, and what it printed.
 type outcome struct {
 	user   authenticationv1.UserInfo
 	output string

@@ -82,6 +82,7 @@ func TestEntriesThatAreNotInUseDoNotMatter(t *testing.T) {
 	compare(t, examples)
 }
 
+// entry is one item of YAML, and the list of a kubeconfig that it belongs in: users, contexts or clusters.
 type entry struct{ list, text string }
 
 func (e entry) addedTo(text string) string {

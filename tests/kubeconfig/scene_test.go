@@ -41,6 +41,7 @@ type scene struct {
 	env, args []string
 }
 
+// setup adds files, variables or flags to a scene.
 type setup func(*scene)
 
 func newScene(t *testing.T, prepare setup) *scene {
@@ -56,11 +57,11 @@ func (s *scene) expand(text string) string {
 		"$ALICE", aliceToken, "$BOB", bobToken, "$ADMIN", cluster.Admin().BearerToken, "$DIR", s.dir).Replace(text)
 }
 
-// write makes a file, which can also be run, and returns its path.
+// write creates an executable file in the scene's folder, and returns its path.
 func (s *scene) write(name, text string) string {
 	path := filepath.Join(s.dir, name)
 	check(os.MkdirAll(filepath.Dir(path), 0o755))
-	// A child that is forked while the file is open for writing would keep it from being run.
+	// A child that is forked now would inherit the open file, and running the file would then fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	check(os.WriteFile(path, []byte(s.expand(text)), 0o700))
@@ -71,7 +72,7 @@ func (s *scene) setenv(entry string) { s.env = append(s.env, s.expand(entry)) }
 
 func (s *scene) environment() []string { return append(rig.CleanEnv(), s.env...) }
 
-// file names one kubeconfig in KUBECONFIG. Pairs of a name and a text are further files beside it.
+// file writes one kubeconfig and names it in KUBECONFIG. Each pair in beside is the name and text of another file.
 func file(text string, beside ...string) setup {
 	return func(s *scene) {
 		s.setenv("KUBECONFIG=" + s.write("config", text))
@@ -106,7 +107,7 @@ func flags(args ...string) setup {
 	}
 }
 
-// edited is plain after each pair's first text has been replaced by its second.
+// edited returns the plain kubeconfig, with the first text of each pair replaced by the second.
 func edited(pairs ...string) string {
 	text := plain
 	for pair := range slices.Chunk(pairs, 2) {

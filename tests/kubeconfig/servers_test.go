@@ -36,7 +36,7 @@ func (s *scene) serve(handler http.Handler, config *tls.Config) string {
 	return server.URL
 }
 
-// showing is a server's TLS settings, with its own certificate first.
+// showing returns the TLS settings of a server that presents this chain, which starts with its own certificate.
 func showing(chain ...*pair) *tls.Config {
 	certificate := tls.Certificate{PrivateKey: chain[0].key}
 	for _, p := range chain {
@@ -45,7 +45,7 @@ func showing(chain ...*pair) *tls.Config {
 	return &tls.Config{Certificates: []tls.Certificate{certificate}}
 }
 
-// front puts a TLS server before the API server, and gives its cluster these further fields.
+// front puts a TLS server in front of the API server, and adds these fields to the kubeconfig's cluster.
 func front(config *tls.Config, fields string) setup {
 	return func(s *scene) { server("server: " + s.serve(relay(cluster.Anonymous()), config) + ", " + fields)(s) }
 }
@@ -63,7 +63,7 @@ func tunnel(w http.ResponseWriter, _ *http.Request) {
 }
 
 func TestServerAddresses(t *testing.T) {
-	// Like `kubectl proxy`, it is Bob for whoever brings no token.
+	// Like `kubectl proxy`, this server adds its own credentials, Bob's, to a request that has no token.
 	inTheClear := func(host string, pairs ...string) setup {
 		return func(s *scene) {
 			config := cluster.Anonymous()
@@ -83,7 +83,7 @@ func TestServerAddresses(t *testing.T) {
 		"a last slash":         works(alice, edit("$SERVER", "$SERVER/")),
 		"a scheme in capitals": works(alice, edit("$SERVER", "HTTPS://$ADDR")),
 		"no scheme, and a CA":  tolerated(alice, edit("$SERVER", "$ADDR")),
-		// This address reaches the loopback listener too, but restatus does not take it for one.
+		// 0.0.0.0 reaches the loopback listener too, but restatus does not treat it as a loopback address.
 		"plain HTTP gets no token":           works(bob, inTheClear("http://0.0.0.0")).inEveryCommand(),
 		"plain HTTP on loopback gets it":     {setup: inTheClear("http://127.0.0.1"), kubectl: bob, restatus: alice},
 		"plain HTTP needs no user":           works(bob, inTheClear("http://127.0.0.1", "user: u", "user: gone")),

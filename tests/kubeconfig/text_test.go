@@ -16,7 +16,7 @@ const bom = "\ufeff"
 
 func crlf(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
 
-// saved changes plain after its variables have been expanded.
+// saved writes the plain kubeconfig with a change that is made after its variables have been expanded.
 func saved(change func(string) string) setup {
 	return func(s *scene) { file(change(s.expand(plain)))(s) }
 }

@@ -64,7 +64,7 @@ func startFleet(t *testing.T, chart map[string]manifest) *fleet {
 }
 
 func (f *fleet) startWebhook(t *testing.T, deployment manifest) {
-	// A day is short enough for the alert on expiry.
+	// A certificate that lasts one day sets off the alert on expiry.
 	chain, key, err := cert.GenerateSelfSignedCertKeyWithOptions(cert.SelfSignedCertKeyOptions{Host: "127.0.0.1", MaxAge: 24 * time.Hour})
 	must(t, err)
 	dir := t.TempDir()

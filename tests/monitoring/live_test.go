@@ -18,7 +18,7 @@ func TestPrometheusScrapesALiveRestatus(t *testing.T) {
 	fleet := startFleet(t, chart)
 	server := startPrometheus(t, fleet.cluster, chart)
 
-	// Rates need counters that rise between scrapes, so each look follows more traffic.
+	// A rate needs a counter that rises between scrapes, so more traffic is sent before each query.
 	await := func(t *testing.T, expression string, check func(model.Vector) error) {
 		t.Helper()
 		must(t, server.Until(t.Context(), func(ctx context.Context) error {
@@ -45,7 +45,7 @@ func TestPrometheusScrapesALiveRestatus(t *testing.T) {
 	}
 
 	t.Run("each fault sets off its alert, and no other pod does", func(t *testing.T) {
-		// A start time is in whole seconds, so the restart has to come later than that.
+		// A start time is in whole seconds, so a restart within the same second would not show.
 		await(t, `time() - process_start_time_seconds{pod="cut-off"} > 2`, labelsAre([]model.LabelName{"pod"}, "cut-off"))
 		must(t, fleet.cutOff.Restart(t.Context()))
 		await(t, "ALERTS", labelsAre([]model.LabelName{"alertname", "pod", "owner", "reason"},
@@ -73,7 +73,8 @@ func TestPrometheusScrapesALiveRestatus(t *testing.T) {
 	})
 }
 
-// labelsAre wants one sample for each row, which has the values that the sample has of these labels.
+// labelsAre expects exactly one sample for each row. A row is the sample's values for these labels, separated
+// by spaces. The rows must be sorted.
 func labelsAre(labels []model.LabelName, rows ...string) func(model.Vector) error {
 	return func(samples model.Vector) error {
 		var got []string
@@ -93,6 +94,7 @@ func labelsAre(labels []model.LabelName, rows ...string) func(model.Vector) erro
 	}
 }
 
+// dashboardQuery is a PromQL expression from the Grafana dashboard, and the legend that names its series.
 type dashboardQuery struct{ Expr, LegendFormat string }
 
 var (

@@ -19,6 +19,7 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
+// manifest is the part of a rendered chart object that these tests read.
 type manifest struct {
 	Kind     string
 	Metadata metav1.ObjectMeta

@@ -17,11 +17,13 @@ import (
 	"restatus.dev/tests/rig"
 )
 
+// prometheus is a running Prometheus server, and the URL of its HTTP API.
 type prometheus struct {
 	*rig.Process
 	url string
 }
 
+// object is a JSON or YAML object.
 type object = map[string]any
 
 // startPrometheus runs the chart's PodMonitor and rules against a cluster.

@@ -17,7 +17,7 @@ import (
 
 var widgetKind = schema.GroupVersionKind{Group: "monitoring.test", Version: "v1", Kind: "Widget"}
 
-// watchWidgets keeps open a watch for the operator's writes to wait for.
+// watchWidgets keeps a watch open, since the cache wait holds the operator's writes only if there is one.
 func (f *fleet) watchWidgets(t *testing.T) {
 	var widgets unstructured.UnstructuredList
 	widgets.SetGroupVersionKind(widgetKind.GroupVersion().WithKind("WidgetList"))
@@ -31,7 +31,7 @@ func (f *fleet) watchWidgets(t *testing.T) {
 	}()
 }
 
-// work raises once each counter that an alert or a panel reads.
+// work sends one round of traffic, which raises each counter that an alert or a panel reads.
 func (f *fleet) work(ctx context.Context) error {
 	return errors.Join(f.conflict(ctx), f.skipInjection(ctx), f.failUpstream(ctx), f.workThroughBacklog(ctx))
 }

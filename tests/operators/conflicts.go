@@ -15,7 +15,7 @@ type conflicts struct {
 	// lines counts the operator's own "object has been modified" log lines.
 	lines int
 	// received counts the 409s that its updates, patches and deletes got. An operator may log one
-	// twice, or retry it in silence. Creates are left out, since their 409 means "already exists".
+	// twice, or retry it without logging. Creates are left out, since their 409 means "already exists".
 	received int
 	rescued  int
 	// returned counts the conflicts that restatus passed on, by its explanation.

@@ -7,10 +7,11 @@ import (
 	"strings"
 )
 
-// effects counts what an operator did. It is kept for each object, so that one pod too many
-// here cannot make up for one too few there.
+// effects counts what an operator did. It counts for each object separately, so that an extra pod
+// for one object cannot hide a missing pod for another.
 type effects map[effect]int
 
+// effect is one thing that an operator does for one object.
 type effect struct {
 	what   string // such as "pods created"
 	object string // the name of the story's object that it was done for

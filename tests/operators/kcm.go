@@ -61,7 +61,7 @@ func setUpControllerManager(ctx context.Context, s *scene) error {
 			}
 		}),
 		observe(ctx, s, &corev1.PersistentVolume{}, func(volume *corev1.PersistentVolume) {
-			// A story's volumes have its name as their class.
+			// The volumes of a story have the story's name as their storage class.
 			if claim := volume.Spec.ClaimRef; claim != nil {
 				s.count("volume bindings", volume.Spec.StorageClassName, volume.UID, claim.UID)
 			}

@@ -36,7 +36,7 @@ func setUpKubeRay(ctx context.Context, s *scene) error {
 		startKubelet(ctx, s),
 		observe(ctx, s, custom(rayAPI, "RayJob"), nil),
 		observe(ctx, s, custom(rayAPI, "RayCluster"), func(cluster *unstructured.Unstructured) {
-			// A RayJob that started twice would have two, because the name is random.
+			// The name of a RayJob's cluster is random, so a RayJob that started twice would have two clusters.
 			if owner := metav1.GetControllerOf(cluster); owner != nil {
 				s.count("clusters created for jobs", owner.Name, cluster.GetUID())
 			}

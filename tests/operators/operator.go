@@ -34,7 +34,7 @@ type story struct {
 // setting is one way to run an operator.
 type setting struct {
 	name string
-	// proxied says whether restatus is in the way, with proxyArgs as its flags.
+	// proxied says whether the operator goes through restatus, which then has proxyArgs as its flags.
 	proxied      bool
 	proxyArgs    []string
 	operatorArgs []string

@@ -40,7 +40,7 @@ type scene struct {
 	endStates  []func(context.Context) error
 }
 
-// occurrence tells one side effect from the next, since a watch shows the same one many times.
+// occurrence identifies one side effect, so that it counts once however often a watch shows it.
 type occurrence struct {
 	effect
 	id string

@@ -38,7 +38,8 @@ func leaf(chain []byte) *x509.Certificate {
 	return must(x509.ParseCertificate(block.Bytes))
 }
 
-// serves tells whether a replica serves this certificate. Whichever it serves must be trusted.
+// serves returns an error unless a replica serves this certificate. It ends the test if the caBundle
+// does not trust the certificate that is served.
 func (r *release) serves(webhook *replica, chain []byte) error {
 	conn, err := tls.Dial("tcp", webhook.addr, r.trust())
 	if err != nil {
@@ -139,14 +140,15 @@ func TestAnExistingSecretIsReloadedAndADamagedOneIsNot(t *testing.T) {
 	until(t, func(context.Context) error { return r.serves(webhook, second.Cert) })
 }
 
-// The test plays cert-manager: it issues what the chart's Certificate asks for, into the Secret
-// that the Deployment mounts, and fills the caBundle that refers to that Certificate.
+// defineCertManagersKinds creates stand-ins for cert-manager's CRDs, so that the chart's objects can be installed.
 var defineCertManagersKinds = sync.OnceFunc(func() {
 	for _, kind := range []string{"Certificate", "Issuer"} {
 		must(0, cluster().CreateCRD(context.Background(), rig.OpenCRD("cert-manager.io", kind)))
 	}
 })
 
+// The test plays cert-manager: it issues what the chart's Certificate asks for, into the Secret
+// that the Deployment mounts, and fills the caBundle that refers to that Certificate.
 func TestACertificateFromCertManagerIsServedAndTrusted(t *testing.T) {
 	defineCertManagersKinds()
 	r := install(t, "--set", "certificate.mode=cert-manager")

@@ -46,7 +46,7 @@ func wantCheck(t *testing.T, ns string, code int, parts ...string) string {
 	return got.stdout
 }
 
-// healthy is a namespace in which everything checks out.
+// healthy returns a namespace in which `restatus check` finds nothing wrong.
 func healthy(t *testing.T, n *node) string {
 	ns := namespace(t)
 	n.run(t, ns, replicaOf("operator")) // a replica that is not the leader, and so writes nothing
@@ -159,7 +159,7 @@ func TestCheck(t *testing.T) {
 		for i := range 260 {
 			address := map[bool]string{false: "127.0.0.1:174430", true: "server: https://127.0.0.1:17443/"}[i == 259]
 			config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("c%03d", i)}, Data: map[string]string{"a": address}}
-			// A page is then far more than one HTTP/2 window.
+			// The ballast makes one page of the list far larger than an HTTP/2 flow-control window.
 			config.Data["ballast"] = strings.Repeat("x", 8<<10)
 			must(cluster().Client.CoreV1().ConfigMaps(ns).Create(t.Context(), config, metav1.CreateOptions{}))
 		}

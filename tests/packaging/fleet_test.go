@@ -44,7 +44,7 @@ func conflict(t *testing.T, pod *corev1.Pod, sidecar *rig.Proxy) {
 	read.Status.Message = mark
 	config := sidecar.Config()
 	config.ContentType = "application/json"
-	// The tests count the outcome where a user would.
+	// The write may be rescued or returned. The tests read which from `report` and `status`, as a user would.
 	_, _ = must(kubernetes.NewForConfig(config)).CoreV1().Pods(pod.Namespace).UpdateStatus(t.Context(), read, metav1.UpdateOptions{})
 }
 

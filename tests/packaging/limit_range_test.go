@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// limitedNamespace has its LimitRange before its first pod, since the API server remembers finding none.
+// limitedNamespace creates the LimitRange before any pod, since the API server caches that a namespace has none.
 func limitedNamespace(t *testing.T, limits string) (string, error) {
 	ns, object := namespace(t), &corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "limits"}}
 	must(0, yaml.UnmarshalStrict([]byte(limits), &object.Spec.Limits))
@@ -41,8 +41,8 @@ func fitsLimitRanges(t *testing.T) {
 // The API server is the judge: whatever it accepts without the label, it must accept with it.
 func survivesAnyLimitRange(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	// some has each field with a chance, and each with amounts in the order in which Kubernetes wants them.
-	// An empty field only makes the later amounts larger.
+	// some includes each field with the given chance. The amounts never fall from one field to the next, as
+	// Kubernetes requires. An empty field is never included, and only makes the later amounts larger.
 	some := func(chance float64, fields ...string) string {
 		var parts []string
 		step := random.IntN(3)

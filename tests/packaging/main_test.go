@@ -64,6 +64,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 	}
 }
 
+// result is what a finished command printed, and its exit code.
 type result struct {
 	stdout, stderr string
 	code           int
@@ -106,7 +107,7 @@ func kubectl(t *testing.T, stdin string, args ...string) result {
 	return run(t, stdin, must(rig.Tool(t.Context(), "kubectl")), args...)
 }
 
-// namespace makes one with its default ServiceAccount. The labels are pairs of key and value.
+// namespace creates a namespace and its default ServiceAccount. The labels are pairs of key and value.
 func namespace(t *testing.T, labels ...string) string {
 	t.Helper()
 	meta := metav1.ObjectMeta{Name: fmt.Sprint("test-", serial.Add(1))}
@@ -142,6 +143,7 @@ spec:
 	return pod
 }
 
+// warnings collects the Warning headers that the API server sends to a client.
 type warnings []string
 
 func (w *warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }

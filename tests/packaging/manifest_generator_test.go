@@ -39,11 +39,11 @@ func (g *generator) anything(depth int) any {
 	if g.oneIn(2) {
 		return list{g.anything(depth - 1), g.anything(depth - 1)}
 	}
-	// Two keys that kubectl takes for one would get either value.
+	// kubectl picks either value if it reads two keys as the same, so only one key is awkward.
 	return members{{pick(g, "0755", "no", "1.0", "0x1F", "52e4718", `"on"`, "a"), g.anything(depth - 1)}, {"z", g.anything(depth - 1)}}
 }
 
-// some keeps the first members always and the others by chance, in any order.
+// some keeps as many leading members as always says, and each of the others by chance. It shuffles the result.
 func (g *generator) some(always int, all members) members {
 	kept := slices.Concat(all[:always], slices.DeleteFunc(all[always:], func(member) bool { return g.oneIn(3) }))
 	g.Shuffle(len(kept), func(i, j int) { kept[i], kept[j] = kept[j], kept[i] })
@@ -72,7 +72,7 @@ func (g *generator) deployment(number int) string {
 	template := g.some(1, members{{"spec", pod}, {"metadata", metadata}})
 	spec := members{{"template", template}}
 	if g.oneIn(3) {
-		// Its users must keep the value that it had.
+		// Injection must not change the value that an alias of this template has elsewhere.
 		spec = pick(g, members{{"template", anchored{template}}, {"copy", "*shared"}},
 			members{{"model", anchored{template}}, {"template", "*shared"}},
 			members{{"model", anchored{template}}, {"template", members{{"<<", "*shared"}}}})
@@ -84,6 +84,7 @@ func (g *generator) deployment(number int) string {
 	return g.block(root, 0)
 }
 
+// anchored is a map that is written with the YAML anchor &shared.
 type anchored struct{ members }
 
 func (g *generator) comment() string {

@@ -23,7 +23,7 @@ func kubectlReads(t *testing.T, manifests string) (objects []any) {
 	return objects
 }
 
-// manifests are generated ones, and the cases that once went wrong. kubectl accepts each.
+// manifests returns a pod for each line of testdata/scalars.yaml, and then generated Deployments. kubectl accepts them all.
 func manifests() (documents []string) {
 	for line := range strings.Lines(readFile("tests/packaging/testdata/scalars.yaml")) {
 		if !strings.HasPrefix(line, "#") {
@@ -71,7 +71,7 @@ func TestInjectChangesNothingButWhatItAddsAndUninjectTakesThatBack(t *testing.T)
 						t.Fatalf("%q is lost from:\n%s\nin:\n%s", comment, document, injectedTexts[i])
 					}
 				}
-				// An alias that had to be written out stays so, and a replaced variable comes back in our spelling.
+				// uninject cannot restore the exact text if an alias was expanded or a variable was replaced.
 				if !regexp.MustCompile(`shared|HTTPS_PROXY`).MatchString(document) && restoredTexts[i] != saved(document) {
 					t.Fatal(cmp.Diff(saved(document), restoredTexts[i]))
 				}
@@ -80,10 +80,10 @@ func TestInjectChangesNothingButWhatItAddsAndUninjectTakesThatBack(t *testing.T)
 	}
 }
 
-// The file was made by release 0.1 from operator.yaml, and so has no note of its original.
+// Release 0.1 injected this file from operator.yaml, and did not record what the original looked like.
 func TestWhatAnEarlierReleaseInjectedCanBeUpdatedAndTakenBack(t *testing.T) {
 	original, earlier := readFile("tests/packaging/testdata/operator.yaml"), readFile("tests/packaging/testdata/operator-injected-0.1.yaml")
-	// Without that note, nothing shows that a field was there and empty.
+	// Without that record, uninject cannot know that the original had an empty env.
 	original = strings.Replace(original, "          env:\n", "", 1)
 	for _, command := range [][]string{{"uninject"}, {"inject", "--image", repository + ":next"}} {
 		if diff := cmp.Diff(kubectlReads(t, restatus(t, original, command...).ok(t)), kubectlReads(t, restatus(t, earlier, command...).ok(t))); diff != "" {

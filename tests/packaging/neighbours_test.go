@@ -20,8 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// addWebhook has a function change or refuse the labelled pods of a namespace, and returns once it does.
-// The API server calls webhooks in the order of their configurations' names, and this one only once.
+// addWebhook registers a webhook that passes a namespace's labelled pods to admit, which may change or refuse
+// them. It returns once the webhook is being called. The API server calls webhooks in the order of their
+// configurations' names, and never reinvokes this one.
 func addWebhook(t *testing.T, name, ns string, admit func(*corev1.Pod) error) {
 	var called atomic.Bool
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -61,7 +62,7 @@ func addWebhook(t *testing.T, name, ns string, admit func(*corev1.Pod) error) {
 	})
 }
 
-// bothWays is a labelled pod for the webhook, and the same after `restatus inject`.
+// bothWays returns the same pod twice: one for the webhook to inject, and one that `restatus inject` has injected.
 func bothWays(t *testing.T, change func(*corev1.Pod)) map[string]*corev1.Pod {
 	forWebhook, forInject := newPod(), newPod()
 	change(forWebhook)
@@ -80,7 +81,7 @@ func networkProbes(pod *corev1.Pod) (found []*corev1.Probe) {
 	return found
 }
 
-// Istio leads each network probe that it finds to its agent's port, the one that mTLS does not cover.
+// Istio rewrites each network probe to go to its agent's port, which mTLS does not cover.
 func besideIstio(t *testing.T) {
 	ns, agent := namespace(t), corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(15020)}}
 	addWebhook(t, "istio-sidecar-injector", ns, func(pod *corev1.Pod) error {
@@ -95,7 +96,7 @@ func besideIstio(t *testing.T) {
 	}
 }
 
-// The injector gives its agent the volume and path of the first mount that looks like a token's.
+// The Vault Agent injector gives its agent the first volume mount that looks like a ServiceAccount token's.
 func besideVault(t *testing.T) {
 	ns := namespace(t)
 	addWebhook(t, "vault-agent-injector-cfg", ns, func(pod *corev1.Pod) error {
@@ -156,7 +157,7 @@ func honoursObserve(t *testing.T) {
 		pod, warned := create(t, c.namespace, newPod("metadata: {annotations: "+c.pod+"}"))
 		flags := sidecars(pod)[0].Args
 		wantText(t, warned, c.warning)
-		// The chart's defaults have rules, which would rescue.
+		// The chart's defaults have rules. Under observe they must be left out, or they would still rescue.
 		if !slices.Contains(flags, c.flag) || c.flag == observe && strings.Contains(fmt.Sprint(flags), "--rule") {
 			t.Errorf("%+v: %q", c, flags)
 		}

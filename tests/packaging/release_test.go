@@ -18,7 +18,7 @@ import (
 
 const webhookName = "restatus-webhook"
 
-// release is the chart, installed by Helm. The cluster has no node, so the webhook's pods are
+// release is the chart, installed by Helm. No kubelet runs pods here, so the webhook's pods are
 // local processes with the Deployment's arguments and its ServiceAccount's rights.
 type release struct {
 	t         *testing.T
@@ -30,6 +30,7 @@ type release struct {
 	probes    string // a namespace for trial pods
 }
 
+// replica is a local process that stands in for one pod of the webhook.
 type replica struct {
 	*rig.Process
 	addr, adminURL string
@@ -45,7 +46,7 @@ func installWith(t *testing.T, helm string, values ...string) *release {
 	r := &release{t: t, program: helm, addr: must(rig.FreeAddr()), tlsDir: t.TempDir(), probes: namespace(t), values: values}
 	r.namespace = namespace(t, "pod-security.kubernetes.io/warn", "restricted")
 	t.Cleanup(func() {
-		// Nothing else of a release affects later tests or stands in the way of the next one.
+		// Only these objects could affect later tests or stop the next release from being installed.
 		ctx, options := context.Background(), metav1.DeleteOptions{}
 		for _, name := range []string{webhookName, webhookName + "-secret"} {
 			_ = cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, name, options)
@@ -78,17 +79,17 @@ func (r *release) helm(args ...string) result {
 	return run(r.t, "", r.program, append(args, "--namespace", r.namespace, "--kubeconfig", cluster().Kubeconfig)...)
 }
 
-// route leads the Service to r.addr. The API server still expects the Service's name in the certificate.
+// route points the Service at r.addr. The API server still expects the Service's name in the certificate.
 func (r *release) route() {
 	external := `{"spec": {"type": "ExternalName", "externalName": "localhost", "clusterIP": "", "clusterIPs": null}}`
 	must(cluster().Client.CoreV1().Services(r.namespace).Patch(r.t.Context(), webhookName, types.MergePatchType, []byte(external), metav1.PatchOptions{}))
 	_, port, _ := net.SplitHostPort(r.addr)
 	r.patchWebhooks("clientConfig/service/port", port)
-	// A busy machine must not turn into a pod without a sidecar.
+	// On a busy machine a short timeout could run out, and the pod would be created without a sidecar.
 	r.patchWebhooks("timeoutSeconds", "30")
 }
 
-// patchWebhooks sets a field to a JSON value in both entries.
+// patchWebhooks sets a field to a JSON value in both webhooks of the MutatingWebhookConfiguration.
 func (r *release) patchWebhooks(field, value string) { r.patchWebhooksAs("test", field, value) }
 
 func (r *release) patchWebhooksAs(manager, field, value string) {
@@ -144,7 +145,7 @@ func (p *replica) metric(t *testing.T, name string, labels ...string) float64 {
 	return must(rig.Scrape(t.Context(), p.adminURL+"/metrics")).Sum(name, labels...)
 }
 
-// injects tries a labelled pod as a dry run.
+// injects creates a labelled pod as a dry run, and returns an error unless it gets the sidecar.
 func (r *release) injects(ctx context.Context) error {
 	pod, err := cluster().Client.CoreV1().Pods(r.probes).Create(ctx, newPod(), dryRun)
 	if err == nil && len(sidecars(pod)) == 0 {

@@ -19,7 +19,7 @@ func (r *release) upgrade(values ...string) result {
 	return r.helm(slices.Concat([]string{"upgrade", "restatus", "helm"}, r.flags(), values)...)
 }
 
-// Helm 4 applies on the server, and so fails on a field that someone else has set.
+// Helm 4 uses server-side apply, and so fails on a field that another field manager owns.
 func helm4(t *testing.T) string { return must(rig.Tool(t.Context(), "helm4")) }
 
 func TestHelm4UpgradesWhereAKSEnforcesItsSelector(t *testing.T) {

@@ -162,7 +162,7 @@ func TestTheWebhook(t *testing.T) {
 			defer conn.Close()
 			held = append(held, conn)
 		}
-		// The 44 that are too many have pushed out the oldest, and the API server still gets in.
+		// The limit is 256 connections, so the oldest 44 have been closed. The API server must still get in.
 		must(0, held[43].SetReadDeadline(time.Now().Add(time.Minute)))
 		if _, err := held[43].Read(make([]byte, 1)); errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Error("it holds more than 256 connections")
@@ -187,7 +187,7 @@ func TestTheWebhook(t *testing.T) {
 	})
 }
 
-// trust is what an API server expects of a replica, given the present caBundle.
+// trust returns the TLS settings with which an API server would verify a replica, given the current caBundle.
 func (r *release) trust() *tls.Config {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(r.configuration().Webhooks[0].ClientConfig.CABundle)

@@ -36,8 +36,8 @@ func TestAStaleReadAfterASkippedWaitBringsTheWaitBack(t *testing.T) {
 	events, current := s.watch(o.collection, o.following()), o.touch()
 	events.reaches(current)
 	before, count := current, 0
-	// write says whether its wait was skipped. An answer that is not held says less, since on a busy
-	// machine a watch can be too late to be waited for.
+	// write reports whether its cache wait was skipped. It reads the counter of skipped waits, since an answer
+	// also goes out at once if a busy machine has left the watch too far behind.
 	write := func() bool {
 		_, skipped := s.waits()
 		count++
@@ -48,9 +48,10 @@ func TestAStaleReadAfterASkippedWaitBringsTheWaitBack(t *testing.T) {
 	eventually(t, "a skipped wait", true, write)
 
 	s.put(o.status, before.with(`status: {count: -1}`)).returned("state_changed")
-	// Any conflict makes its own object wait for a quarter of a second. The grant outlasts that.
+	// After any conflict, answers about that object are held for 250 ms. Sleep past that, so that only
+	// the waiting time that was granted for the stale read can explain a wait.
 	time.Sleep(300 * time.Millisecond)
-	// The pause alone earns one wait at most.
+	// The sleep by itself earns enough time for at most one wait, so check two writes.
 	for range 2 {
 		equal(t, "a skipped wait", write(), false)
 	}

@@ -29,7 +29,8 @@ func cachedVersion(store cache.Store, of doc) string {
 
 func TestAnInformerHasAWriteByTheTimeItIsAnswered(t *testing.T) {
 	each(t, encodings, func(t *testing.T, encoding string) {
-		// A busy machine spoils single writes either way, so each side has only to show a run of them.
+		// On a busy machine any single write can go either way, so each setting only has to give its result
+		// several times in a row.
 		const run = 5
 		showsRun := func(fresh bool, args ...string) {
 			s, tap := startTapped(t, args...)
@@ -42,7 +43,7 @@ func TestAnInformerHasAWriteByTheTimeItIsAnswered(t *testing.T) {
 
 			streak := 0
 			eventually(t, "the run of writes", run, func() int {
-				// As a controller does, it acts on someone else's edit.
+				// The write follows someone else's edit, as a controller's would.
 				current := o.touch()
 				current = s.speaking(encoding).put(o.status, current.withCondition(unique("Step"))).ok()
 				if streak++; (cachedVersion(store, current) == current.version()) != fresh {

@@ -58,7 +58,7 @@ func splice(near net.Conn, target string, alive func() bool) {
 	_, _ = io.Copy(valve{far, alive}, near)
 }
 
-// valve discards what is written once it is no longer alive.
+// valve passes writes on until its connection is silenced, and discards them after that.
 type valve struct {
 	io.Writer
 	alive func() bool

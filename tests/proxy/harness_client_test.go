@@ -56,7 +56,7 @@ func admin(t *testing.T) client {
 	return connect(t, cluster.Admin()).with("User-Agent", "rival/1.0")
 }
 
-// with is a copy that sends these values of a header, or none.
+// with returns a copy that sends these values for a header. With no values, it leaves the header out.
 func (c client) with(name string, values ...string) client {
 	c.header = c.header.Clone()
 	c.header[http.CanonicalHeaderKey(name)] = values
@@ -73,7 +73,7 @@ func (c client) under(prefix string) client {
 	return c
 }
 
-// tuned is a copy with connections of its own.
+// tuned returns a copy with a changed transport, and so with connections of its own.
 func (c client) tuned(tune func(*http.Transport)) client {
 	c.transport = c.transport.Clone()
 	tune(c.transport)

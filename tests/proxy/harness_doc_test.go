@@ -136,7 +136,7 @@ func (d doc) has(t *testing.T, format string, args ...any) {
 	equal(t, "the object", plain(d), plain(d.with(format, args...)))
 }
 
-// plain is a value in a form to compare: null and an empty object equal absent.
+// plain normalises a value for comparison, so that null, an empty object and a missing field are all equal.
 func plain(value any) any {
 	if items, ok := value.([]any); ok {
 		result := []any{}

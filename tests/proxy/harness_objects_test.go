@@ -6,6 +6,7 @@ import (
 	"testing"
 )
 
+// kind is what a test needs to create and edit objects of one kind: their resource's path and a manifest.
 type kind struct {
 	root, resource string
 	template       string
@@ -32,7 +33,7 @@ var (
 	leases     = kind{root: "/apis/coordination.k8s.io/v1", resource: "leases", template: `{apiVersion: coordination.k8s.io/v1, kind: Lease}`}
 )
 
-// wire is a kind in an encoding that the API server takes for it.
+// wire is a kind, and one of the encodings that the API server accepts for it.
 type wire struct {
 	kind
 	encoding string
@@ -125,7 +126,8 @@ func (o object) touch() doc {
 	return o.edit(`metadata: {labels: {touched: %s}}`, unique("time"))
 }
 
-// staleWrite is a status write, adding the condition Ours, that meets a conflict which every strategy rescues.
+// staleWrite returns a stale copy with the condition Ours added. Only a label has changed since it was read,
+// so every strategy but observe rescues it.
 func (o object) staleWrite() doc {
 	o.rival.t.Helper()
 	base := o.read()

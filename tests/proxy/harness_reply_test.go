@@ -44,7 +44,7 @@ func (r reply) is(code int) reply {
 	return r
 }
 
-// ok is the object of an answer that met no conflict.
+// ok expects a 200 that met no conflict, and returns its object.
 func (r reply) ok() doc {
 	r.t.Helper()
 	equal(r.t, "outcome", r.is(http.StatusOK).outcome(), "")
@@ -63,7 +63,7 @@ func (r reply) returned(reason string) reply {
 	return r
 }
 
-// isStatus checks that client-go can read the answer as the error that its code says.
+// isStatus checks that the body is a Status with the answer's code, which client-go needs to recognise the error.
 func (r reply) isStatus() reply {
 	r.t.Helper()
 	r.doc().has(r.t, `{apiVersion: v1, kind: Status, status: Failure, code: %d}`, r.StatusCode)

@@ -19,6 +19,7 @@ import (
 
 var quiet = log.New(io.Discard, "", 0)
 
+// connKey is the context key under which a scripted upstream keeps a request's connection, for hangUp.
 type connKey struct{}
 
 // serve starts a scripted upstream, for what the real server cannot be made to do or to show.
@@ -76,7 +77,7 @@ type exchange struct {
 
 func (e exchange) forward() { e.real.ServeHTTP(e.w, e.Request) }
 
-// apply lets the real server act, and keeps its answer back.
+// apply sends the request to the real server, and returns the answer without passing it on to the proxy.
 func (e exchange) apply() *httptest.ResponseRecorder {
 	answer := httptest.NewRecorder()
 	e.real.ServeHTTP(answer, e.Request)
@@ -168,14 +169,14 @@ func (p *tap) record(e *exchange) func(exchange) {
 	return exchange.forward
 }
 
-// on hands the requests of a step to a hook, or with nil to the real server again.
+// on hands the requests of a step to a hook. A nil hook sends them to the real server again.
 func (p *tap) on(step string, hook func(exchange)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.hooks[step] = hook
 }
 
-// requests returns those of the given steps, or all.
+// requests returns the recorded requests of the given steps, or all of them if no step is given.
 func (p *tap) requests(steps ...string) []exchange {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -45,7 +45,7 @@ func startWith(t *testing.T, options rig.ProxyOptions) sidecar {
 	return sidecar{proxy, connect(t, proxy.Config())}
 }
 
-// everyScope is the flag that has updates and locked patches rescued too.
+// everyScope is the flag that also rescues updates and locked patches.
 const everyScope = "--rescue=status,updates,patches"
 
 // restart kills the proxy and starts it again with the same state folder.
@@ -70,7 +70,7 @@ func (s sidecar) counts(want int, name string, labels ...string) {
 	eventually(s.t, fmt.Sprint(name, labels), want, func() int { return s.metric(name, labels...) })
 }
 
-// restatus is a command line of the binary, in an environment that names no cluster.
+// restatus returns a command that runs the binary in an environment that names no cluster.
 func restatus(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.Command(try(rig.Binary())(t), args...)

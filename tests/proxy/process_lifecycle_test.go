@@ -58,7 +58,7 @@ func TestSIGTERMIsNotHeldUpByAnUnreadWatchOrAnUpgrade(t *testing.T) {
 	try(socket.reader.ReadByte())(t)
 
 	must(t, s.Signal(syscall.SIGTERM))
-	// A pod's default grace period, after which the kubelet would kill it.
+	// This is a pod's default grace period, after which the kubelet would kill the proxy.
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	equal(t, "exit code", try(s.Wait(ctx))(t), 0)
@@ -69,7 +69,7 @@ func TestAfterSIGKILLTheSameCAAndTokenStillWork(t *testing.T) {
 	s := start(t)
 	before := readFile(t, s.Kubeconfig)
 	s.works()
-	// The publish folder is not where they are kept.
+	// The CA and the token are kept in the state folder, so they must survive the loss of the publish folder.
 	s.Kill()
 	must(t, os.RemoveAll(s.PublishDir))
 	must(t, s.Restart(patient(t)))
@@ -134,7 +134,7 @@ func TestAMistakeEndsTheStartWithItsCause(t *testing.T) {
 	free, busyAdmin := try(rig.FreeAddr())(t), strings.TrimPrefix(running.AdminURL, "http://")
 	_, freePort, _ := net.SplitHostPort(free)
 
-	// The arguments, and what the message must name.
+	// Each row has the arguments, and a text that the error message must contain.
 	for args, cause := range map[string]string{
 		"--stratgy safe":                      "--stratgy",
 		"--strategy reckless":                 "reckless",

@@ -98,7 +98,7 @@ func TestInAPodBothRedirectsUseItsServiceAccountThroughARotation(t *testing.T) {
 			Env:  []string{"KUBERNETES_SERVICE_HOST=" + host, "KUBERNETES_SERVICE_PORT=" + port},
 		})
 		mounted := filepath.Join(s.PublishDir, "serviceaccount")
-		// As rest.InClusterConfig does it, once the variables and the mount lead to us.
+		// This connects as rest.InClusterConfig does, once injection has pointed the variables and the mount at the proxy.
 		inCluster := func() client {
 			return connect(t, &rest.Config{
 				Host: "https://" + s.Addr, BearerToken: readFile(t, filepath.Join(mounted, "token")),
@@ -153,7 +153,7 @@ func TestAnExtraKubeconfigLeadsThroughAPortAndATokenOfItsOwn(t *testing.T) {
 	original := rig.Kubeconfig(tap.config)
 	original.AuthInfos["test"] = &clientcmdapi.AuthInfo{TokenFile: "token"}
 	original.Contexts["test"].Namespace = "remote"
-	// It shares the current context's cluster and user, which must stay as they are for it.
+	// This context shares its cluster and user with the current one, and must not be redirected with it.
 	original.Contexts["other"] = &clientcmdapi.Context{Cluster: "test", AuthInfo: "test"}
 	file, addr := filepath.Join(dir, "config"), try(rig.FreeAddr())(t)
 	must(t, rig.WriteKubeconfig(file, original))

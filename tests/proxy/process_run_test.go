@@ -101,7 +101,7 @@ func TestRunPassesSignalsOnAndOutlivesItsCommand(t *testing.T) {
 		must(t, l.Signal(signal))
 		says(t, l.Process, "caught")
 
-		// A controller that shuts down still writes, to give up its Lease for one.
+		// A controller still writes while it shuts down, for example to release its Lease.
 		l.overHTTP1().put(o.status, o.staleWrite()).rescued()
 		events.reaches(o.read())
 		equal(t, "exit code", l.exitAfter(""), 7)

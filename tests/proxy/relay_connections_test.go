@@ -74,7 +74,7 @@ func TestStalledReadersOnOneConnectionHoldUpNobody(t *testing.T) {
 		for range stalled {
 			streams = append(streams, caller.stream(patient(t), somePod+"/log"))
 		}
-		// Others get through while the buffers fill, and when the server can send no more.
+		// Other requests must get through while the buffers fill, and also once the server can send no more.
 		before := int64(-1)
 		eventually(t, "the server's standstill", true, func() bool {
 			before = sent.Load()
@@ -123,7 +123,7 @@ func TestAHundredStalledWatchesHoldUpNobodyAndLoseNothing(t *testing.T) {
 			equal(t, "another answer's size", len(caller.get(somePod).is(http.StatusOK).body), 1<<20)
 			return sent.Load() == before
 		})
-		// The caller and the kernel take some too. Full windows alone would come to 50 MiB.
+		// The bound allows for what the caller and the kernel buffer. Full HTTP/2 windows alone would come to 50 MiB.
 		if taken := sent.Load(); taken > 48<<20 {
 			t.Errorf("%d MiB were taken from the server for watches that nobody reads", taken>>20)
 		}

@@ -55,7 +55,7 @@ func TestLargeStatusesOfManySmallValuesAreRescued(t *testing.T) {
 		pods[fmt.Sprint("pod-", i)] = map[string]any{"ref": map[string]any{"name": "pod"}, "state": map[string]any{"ok": true}}
 	}
 	s := start(t)
-	// The map comes with as many entries in managedFields.
+	// Each entry of the map also gets an entry in managedFields.
 	for _, ballast := range []any{make([]int, 400_000), pods} {
 		o := create(t, widgets)
 		base := o.rival.put(o.status, o.created.set("status.ballast", ballast)).ok()
@@ -80,7 +80,8 @@ func TestLargeWritesThatMeetNoConflictDoNotTakeTurns(t *testing.T) {
 		if arrived.Add(1) == writes {
 			close(all)
 		}
-		// A rescue waits 10 seconds for its turn, so writes that took turns would all arrive after that.
+		// A large rescue waits up to 10 seconds for its turn. If these writes took turns too, some would arrive
+		// only after that, so give up sooner.
 		select {
 		case <-all:
 		case <-time.After(9 * time.Second):
@@ -178,7 +179,7 @@ func TestNonsenseFromUpstreamDuringARescueGivesTheOriginal409(t *testing.T) {
 
 func TestAHugeWatchEventIsRelayed(t *testing.T) {
 	each(t, encodings, func(t *testing.T, encoding string) {
-		// As protobuf it is a frame that claims two gigabytes.
+		// Read as protobuf, these bytes start a frame that claims to be two gigabytes long.
 		event := `{"type":"ADDED","object":{"metadata":{"name":"` + strings.Repeat("x", 20<<20) + `"}}}` + "\n"
 		s := startBefore(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", encoding+";stream=watch")
@@ -199,7 +200,7 @@ func TestLargeHeadersPassAndHugeOnesAreRefused(t *testing.T) {
 		caller.with("Impersonate-User", "jane").with("Impersonate-Group", groups...).with("Large", strings.Repeat("x", 200<<10)).
 			put(o.status, o.staleWrite()).rescued()
 
-		// Go's HTTP/2 client refuses by itself what passes the limit that it was told.
+		// Go's HTTP/2 client does not even send headers that exceed the limit that the server announced.
 		answer, err := caller.with("Huge", strings.Repeat("x", 2<<20)).attempt(patient(t), http.MethodGet, o.path, nil)
 		if err == nil {
 			answer.is(http.StatusRequestHeaderFieldsTooLarge)
@@ -258,7 +259,7 @@ func TestConnectionsPastTheLimitAreClosedAndTheRestCarryOn(t *testing.T) {
 	events := s.watch(o.collection, o.following())
 	const limit = 4096
 	var conns []net.Conn
-	// Each finishes its handshake, or the proxy would close it after 10 s. The watch has the last place.
+	// Each connection finishes its handshake, or the proxy would close it after 10 s. The watch already holds one.
 	dialer := tls.Dialer{Config: tlsConfig(t, s.Config())}
 	dialer.Config.CurvePreferences = []tls.CurveID{tls.X25519}
 	for range limit - 1 {

@@ -108,7 +108,7 @@ func TestRequestBodiesOfAnySizeArriveWhole(t *testing.T) {
 		caller := protocol(startBefore(t, serve(t, echo)).client).with("Expect", "100-continue")
 		for _, size := range []int{0, 1, 4 << 20, 4<<20 + 1, 9 << 20} {
 			body := noise(size)
-			// Behind a plain reader the length is not announced.
+			// With io.MultiReader, Go does not know the length and sends no Content-Length.
 			for _, reader := range []io.Reader{bytes.NewReader(body), io.MultiReader(bytes.NewReader(body))} {
 				response := try(caller.open(patient(t), http.MethodPut, somePod+"/status", reader))(t)
 				must(t, response.Body.Close())

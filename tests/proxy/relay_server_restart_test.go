@@ -12,7 +12,7 @@ import (
 	"restatus.dev/tests/rig"
 )
 
-// ownCluster is for a test that needs other flags, or that would disturb the others.
+// ownCluster starts a separate control plane, for a test that needs other flags or would disturb the other tests.
 func ownCluster(t *testing.T, flags ...string) *rig.Cluster {
 	t.Helper()
 	own := try(rig.StartCluster(t.Context(), flags...))(t)
@@ -59,6 +59,7 @@ func compactedBase(t *testing.T, own *rig.Cluster) {
 	}
 }
 
+// roundTripper lets a function serve as an http.RoundTripper.
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }

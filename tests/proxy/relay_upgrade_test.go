@@ -43,7 +43,7 @@ func (c client) webSocket(path string) upgraded {
 		with("Origin", "https://localhost").upgrade(http.MethodGet, path, "websocket")
 }
 
-// switching accepts any upgrade and greets in the same packet, as a kubelet may.
+// switching accepts any upgrade, and sends its first bytes in the same packet as the 101, as a kubelet may.
 func switching(t *testing.T, then func(*tls.Conn, io.Reader)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		equal(t, "protocols offered", r.Header["X-Stream-Protocol-Version"], []string{"v5", "v4"})

@@ -82,6 +82,7 @@ func (p *tap) slowWatches(gate func(context.Context)) {
 // freezeWatches lets watches open, but never show an event.
 func (p *tap) freezeWatches() { p.slowWatches(func(ctx context.Context) { <-ctx.Done() }) }
 
+// gatedWriter sends the headers at once, and calls gate before each part of the body.
 type gatedWriter struct {
 	http.ResponseWriter
 	gate func()

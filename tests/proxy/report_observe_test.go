@@ -100,7 +100,7 @@ func TestASummaryIsLoggedAtTheEndIfThereWereConflicts(t *testing.T) {
 	try(parse(doc(summaries[0]).json()))(t).has(t, `{rescued: 1, returned: 0, other: 1}`)
 }
 
-// The report of 0.1 sends no header but Host, and fails on a strategy that it does not know.
+// `restatus report` of release 0.1 sends no header but Host, and fails on a strategy that it does not know.
 func TestTheFirstReleasesReportIsNotToldOfDisjoint(t *testing.T) {
 	t.Parallel()
 	s, o := start(t, "--rule", "gadgets=disjoint"), create(t, widgets)

@@ -21,8 +21,8 @@ type webhook struct {
 
 const controllerName = "controller"
 
-// admitted makes a Deployment behind a webhook, which lets the other writer pass and asks
-// decide for a JSON patch of each of the controller's updates.
+// admitted creates a Deployment behind a mutating webhook. The webhook admits the other writer's updates unchanged,
+// and applies the JSON patch that decide returns to each of the controller's.
 func admitted(t *testing.T, decide func(doc) []doc) (object, *webhook) {
 	t.Helper()
 	hook, name, isLive := &webhook{}, unique("webhook"), make(chan struct{}, 1)
@@ -76,7 +76,7 @@ func asController(c client) client {
 		with("Content-Type", protobufType).with("Accept", protobufType+", */*")
 }
 
-// Behind such a webhook a client's own retry gets its 409 and then its 200.
+// Behind a slow webhook a client's own retry would succeed in the end, so a rescue must wait for its retry too.
 func TestARetryThatWasSentGetsAsLongAsTheCallerWaits(t *testing.T) {
 	t.Parallel()
 	o, _ := admitted(t, func(doc) []doc {
@@ -123,7 +123,7 @@ func TestAProtobufConflictTakesADryRunOnlyIfBothSidesChangedTheSamePart(t *testi
 		"an update under observe":  {"observe", spec, ourSpec, "returned; reason=observe", `spec: {minReadySeconds: null}`, 0, 0},
 		"a rescuable one observed": {"observe", label, ourStatus, "returned; reason=observe", `status: {replicas: null}`, 0, 0},
 	}, func(t *testing.T, c conflict) {
-		// It is not idempotent, so each time that it is applied shows.
+		// The patch is not idempotent, so the annotation shows how often it was applied.
 		o, hook := admitted(t, func(object doc) []doc {
 			return []doc{{"op": "add", "path": "/metadata/annotations", "value": doc{"mutated": object.text("metadata.annotations.mutated") + "x"}}}
 		})
@@ -174,7 +174,7 @@ func TestAnUnreadStatusIsReadOnceAnotherWriterChangesItsOwn(t *testing.T) {
 func TestAProtobufStatusIsRescuedAfterTheGracePeriodWasShortened(t *testing.T) {
 	t.Parallel()
 	o := createPod(t)
-	// Only a pod on a node is given time to end.
+	// Only a pod that is bound to a node gets a grace period.
 	o.rival.post(o.path+"/binding", y(`{apiVersion: v1, kind: Binding, metadata: {name: %s}, target: {name: node}}`, o.name)).is(http.StatusCreated)
 	read := o.rival.send(http.MethodDelete, o.path+"?gracePeriodSeconds=3000", nil).ok()
 	o.rival.send(http.MethodDelete, o.path+"?gracePeriodSeconds=2000", nil).ok()

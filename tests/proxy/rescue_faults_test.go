@@ -66,7 +66,7 @@ func breakRescue(t *testing.T, encoding, step string, fault func(exchange)) {
 		return
 	}
 	equal(t, where+": writes sent", len(tap.requests(firstWrite, retry)), slices.Index([]string{firstWrite, retry}, step)+1)
-	// A broken connection to the caller says "unknown" as well as a 5xx does.
+	// A broken connection also tells the caller that the result is unknown, so it is as good as a 5xx.
 	if err == nil {
 		equal(t, where+": the class of the code", answer.isStatus().StatusCode/100, 5)
 		equal(t, where+": Retry-After", answer.Header.Get("Retry-After"), "")

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// rescuedOver has a rescue step over an edit, and returns its answer.
+// rescuedOver sends a status write that conflicts with another writer's edit, and returns the rescued answer.
 func rescuedOver(caller client, o object, edit string) doc {
 	caller.t.Helper()
 	ours := o.read().withCondition("Ours")
@@ -22,7 +22,7 @@ func TestAControllerKeepsWritingFromEachAnswer(t *testing.T) {
 			o.edit("%s", w.specEdit)
 			o.addCondition("Theirs")
 			held := caller.put(o.status, o.created.withCondition("Working")).rescued()
-			// To take back its own first write is something that only the remembered answer can show.
+			// This write removes the condition that the first one added. Only the remembered answer shows that as a change.
 			held = caller.put(o.status, held.set("status.conditions", nil).withCondition("Done")).rescued()
 			o.touch()
 			held = caller.put(o.path, held.with(finalizer)).rescued()
@@ -82,7 +82,7 @@ func TestASecondWriteFromOneAnswerLacksTheFirst(t *testing.T) {
 	s.put(o.path, answer.with(finalizer)).returned("own_write_unseen")
 }
 
-// The answer has the label as it was, so the update may mean to take the caller's own edit back.
+// The answer lacks the caller's own label, so the update may be meant to remove that label.
 func TestAnUpdateDoesNotFollowARescueOverTheCallersOwnEdit(t *testing.T) {
 	t.Parallel()
 	s, o := start(t), create(t, widgets)
@@ -160,7 +160,8 @@ func TestAFollowUpDoesNotReachARecreatedObject(t *testing.T) {
 	equal(t, "the new object", successor.read(), successor.created)
 }
 
-// Against the version that the answer names, to remove what the first write added is no change.
+// If restatus compared this write with the stored version that the answer names, it would not see
+// that the write removes what the first one added.
 func TestAWriteFromAForgottenAnswerIsReturned(t *testing.T) {
 	t.Parallel()
 	s, o := start(t), create(t, services)
@@ -184,7 +185,8 @@ func TestADryRunDoesNotEndAChainOfFollowUps(t *testing.T) {
 	})
 }
 
-// The other writer's spec has generation 2, so the controller must not report on that number.
+// Generation 2 is the other writer's spec, which the controller has not seen. An answer with that generation
+// or a later one would let it report that spec as observed.
 func TestAFollowUpThatMovesTheGenerationIsNotShownTheOtherWriters(t *testing.T) {
 	t.Parallel()
 	s, o := start(t), create(t, deployments)

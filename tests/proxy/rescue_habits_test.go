@@ -130,7 +130,7 @@ func TestAFreshReadIsNeverRefused(t *testing.T) {
 		o.edit(`metadata: {annotations: {run-now: "true"}}`)
 		caller.put(o.status, o.created.withCondition("Ours")).rescued()
 
-		// To remove the annotation puts the object back as the rescued copy had it.
+		// Removing the annotation makes this update look like one from the stale copy.
 		fresh := caller.get(o.path).ok()
 		fresh.has(t, `metadata: {annotations: {run-now: "true"}}`)
 		caller.put(o.path, fresh.with(`metadata: {annotations: {run-now: null}}`)).ok()
@@ -178,7 +178,7 @@ func TestAnOldCopyDoesNotBringBackWhatWasTakenBack(t *testing.T) {
 			s.put(o.path+c.subresource, held).ok()
 			theirs := taker.patch(o.path+c.subresource, y("%s", c.unset)).ok()
 
-			// Theirs has base's content again, and only the versions in between show what happened.
+			// The current object has the base's content again, and only the versions in between show what happened.
 			s.put(o.path+c.subresource, held).returned("own_write_unseen")
 			equal(t, "the stored object", o.read(), theirs)
 		}

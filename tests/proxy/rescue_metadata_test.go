@@ -3,7 +3,7 @@ package proxy
 import "testing"
 
 func TestMetadataOfABuiltInKindMergesThreeWays(t *testing.T) {
-	// Each is a merge patch of the metadata. With no want, the 409 goes back.
+	// Each field is a merge patch of the metadata. An empty want means that the 409 is returned.
 	type edits struct{ base, ours, theirs, want string }
 	owner := func(uid, name string) string {
 		return "{apiVersion: v1, kind: ConfigMap, name: " + name + ", uid: " + uid + "}"

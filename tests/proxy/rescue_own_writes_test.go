@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// In each test the condition Earlier appears after the caller's base. If the caller wrote it, its
-// stale write may mean to take it back, which a merge would silently not do.
+// In these tests a change, often the condition Earlier, is stored after the caller's base. If the caller made that
+// change itself, its stale write may be meant to undo it, and a merge would silently keep it.
 
 func TestAWriteThatTheCallerHasNotSeenOfItsOwnStopsARescue(t *testing.T) {
 	each(t, map[string]func(client, object){

@@ -14,7 +14,7 @@ func TestARecreatedObjectIsNotWrittenEvenByOverwrite(t *testing.T) {
 		for _, strategy := range []string{"safe", "overwrite"} {
 			caller := start(t, "--strategy", strategy).speaking(w.encoding)
 			caller.put(old.status, ours).returned("recreated")
-			// Only the base can tell when the caller leaves the UID out.
+			// If the caller leaves the UID out, only the base shows that the object was re-created.
 			caller.put(old.status, ours.with(`metadata: {uid: null}`)).returned("recreated")
 		}
 		equal(t, "the new object", successor.read(), successor.created)

@@ -19,7 +19,7 @@ func TestADefaultThatTheClientOmitsComesBack(t *testing.T) {
 	s.put(o.path, ours).rescued().has(t, `spec: {paused: false}`)
 	o.read().has(t, `{metadata: {generation: 1}, spec: {paused: false}}`)
 
-	// Without the schema it looks like a change of the spec, which must not undo theirs.
+	// restatus has no schema, so the omitted field looks like a change of the spec. It must not undo the other writer's.
 	o = create(t, gadgets)
 	ours = o.created.with(`spec: {paused: null}`).with(finalizer)
 	o.edit(`spec: {size: 2}`)
@@ -64,7 +64,7 @@ func TestAFinalizerIsAddedToAPodThatWasBoundMeanwhile(t *testing.T) {
 		caller.put(o.path, o.created.with(finalizer)).rescued().has(t, `spec: {nodeName: null}`)
 		o.read().has(t, `{metadata: {finalizers: [test.dev/ours]}, spec: {nodeName: a}}`)
 
-		// The same as a follow-up, with client-go's Accept.
+		// Now add a finalizer in a follow-up, with client-go's Accept header.
 		caller = start(t).speaking(encoding).with("Accept", encoding+","+jsonType)
 		answer := caller.put(o.status, o.created.withCondition("Gate")).rescued()
 		caller.put(o.path, answer.with(`metadata: {finalizers: [test.dev/next]}`)).rescued()

@@ -44,7 +44,7 @@ func TestSoakAQuietControllerNeverRacesItsOwnCache(t *testing.T) {
 			}
 			stale := 0
 			for range races {
-				// A timer wakes the controller, so no recent event speaks for a wait.
+				// The controller is woken by a timer, so there is no recent watch event to justify a wait.
 				time.Sleep(time.Minute)
 				write()
 				if cachedVersion(store, current) != current.version() {

@@ -24,7 +24,7 @@ func startAt(t *testing.T, change func(*clientcmdapi.Cluster), env ...string) si
 	return startWith(t, rig.ProxyOptions{Args: []string{"--kubeconfig", file}, Env: env})
 }
 
-// works checks the three ways that the proxy uses its upstream.
+// works checks the three ways in which the proxy uses its upstream: a watch, a rescued write and an upgrade.
 func (s sidecar) works() {
 	s.t.Helper()
 	o := create(s.t, widgets)
@@ -46,7 +46,7 @@ func TestAnUpstreamIsReachedAtEveryKindOfAddress(t *testing.T) {
 			c.Server = newTap(t, "/k8s/c-1").config.Host + "/k8s/c-1/"
 		},
 		"tls-server-name": func(t *testing.T, c *clientcmdapi.Cluster) {
-			// The tap's certificate has only the address.
+			// The tap's certificate is valid for 127.0.0.1, but not for localhost.
 			c.Server, c.TLSServerName = strings.Replace(newTap(t).config.Host, "127.0.0.1", "localhost", 1), "127.0.0.1"
 		},
 		"insecure-skip-tls-verify": func(_ *testing.T, c *clientcmdapi.Cluster) {
@@ -94,7 +94,7 @@ func TestAnHTTPProxyIsUsedWhereClientGoWouldUseIt(t *testing.T) {
 		inKubeconfig  bool
 		tunnelled     bool
 	}
-	// Linux and macOS connect 0.0.0.0 to this machine, but it is no loopback address and so not exempt.
+	// Linux and macOS connect 0.0.0.0 to this machine, but it is not a loopback address, so HTTPS_PROXY applies to it.
 	each(t, map[string]route{
 		"proxy-url":                       {"127.0.0.1", "", true, true},
 		"proxy-url in spite of NO_PROXY":  {"127.0.0.1", "*", true, true},

@@ -86,7 +86,7 @@ func (c *Cluster) Compact(ctx context.Context) error {
 		return err
 	}
 	defer etcd.Close()
-	// The write moves the revision on, so that the latest object's is compacted too.
+	// This write raises the revision, so that the revision of the latest object is compacted too.
 	put, err := etcd.Put(ctx, "/rig/compacted", "")
 	if err != nil {
 		return err
@@ -187,8 +187,8 @@ func (c *Cluster) writeCredentials() (err error) {
 	return err
 }
 
-// progressFlag is for API servers that never ask etcd for its revision. On those, a watch-list of a
-// quiet resource does not end its initial events until etcd tells it unasked.
+// progressFlag makes etcd send progress notifications to API servers that never ask for them. Without those,
+// a watch-list of a quiet resource would not end its initial events.
 func progressFlag() string {
 	if KubeVersion() < "1.31" {
 		return "--watch-progress-notify-interval=200ms"

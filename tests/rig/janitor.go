@@ -25,7 +25,7 @@ type janitor struct {
 	leash  io.Closer
 }
 
-// The second removal is for files that a dying process wrote during the first.
+// sweep is the janitor's script. Its second removal is for files that a dying process wrote during the first.
 const sweep = `read -r _; kill -KILL "-$1"; rm -rf "$2" || { sleep 1; rm -rf "$2"; }`
 
 var (

@@ -49,7 +49,7 @@ func Tool(ctx context.Context, name string) (string, error) {
 	case name == "helm4":
 		return obtain(ctx, helm4Source, "kubernetes-helm="+helm4Version)
 	case name == "prometheus":
-		// Not the one in $PATH: Debian's build cannot discover pods.
+		// $PATH is ignored, because Debian's build cannot discover pods.
 		return obtain(ctx, prometheusSource, "prometheus=2.34.0")
 	case releaseTools[name] != "":
 		return PinnedTool(ctx, name, name+"="+releaseTools[name])
@@ -105,8 +105,8 @@ func PinnedTool(ctx context.Context, name, spec string) (string, error) {
 	return path, nil
 }
 
-// findKubeTool passes over a server of another version than an explicit $KUBE_VERSION.
-// kubectl must always match, as most machines have one and its age decides which protocols it speaks.
+// findKubeTool looks for an installed program. If $KUBE_VERSION is set, it skips a server of another version.
+// kubectl must always match, as most machines have one and its version decides which protocols it speaks.
 func findKubeTool(ctx context.Context, name string) (string, bool) {
 	candidates := []string{name}
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
@@ -133,7 +133,7 @@ func findKubeTool(ctx context.Context, name string) (string, bool) {
 
 // Build compiles a command of this module, such as "./cmd/controller", and returns its path.
 func Build(ctx context.Context, pkg string) (string, error) {
-	// Not under $TOOLS_DIR, which checkouts with different sources may share.
+	// This is not under $TOOLS_DIR, because checkouts with different sources may share that folder.
 	path := filepath.Join(Root(), ".tools", "bin", filepath.Base(pkg))
 	return path, locked(ctx, path, func() error {
 		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, pkg)

@@ -44,7 +44,7 @@ func FreeAddr() (string, error) {
 		if _, taken := givenOut.LoadOrStore(addr, true); taken {
 			continue
 		}
-		// Forks wait meanwhile, or a child would hold the trial listener open until its exec.
+		// Block forks meanwhile, or a child would inherit this listener and hold the port until its exec.
 		syscall.ForkLock.RLock()
 		listener, err := net.Listen("tcp", addr)
 		if err == nil {

@@ -37,7 +37,7 @@ type Workload struct {
 	alongside func(context.Context, client.WithWatch, string) error
 }
 
-// check says what is wrong with an object's status, and which acknowledged edit it lacks. Empty is good.
+// check says what is wrong with an object's status, and which acknowledged edit it lacks. Both are empty if all is well.
 type check func(client.Object) (wrong, lost string)
 
 // Outcome is the end state of a run.

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// patience is how long unfinished objects may all stand still before they count as stuck.
+// patience is how long the objects may go without any change before the unfinished ones count as stuck.
 const patience = 30 * time.Second
 
 // settle returns the objects, by name, once they are finished and at rest, or stuck.
@@ -60,6 +60,7 @@ type stopwatch struct {
 	covered map[generation]time.Time
 }
 
+// generation identifies one metadata.generation of one object.
 type generation struct {
 	name   string
 	number int64
@@ -74,7 +75,8 @@ func startStopwatch(ctx context.Context, c client.WithWatch, w Workload, scope [
 
 // follow passes each event to handle, in the background, until the context ends.
 func follow(ctx context.Context, c client.WithWatch, list client.ObjectList, scope []client.ListOption, handle func(watch.EventType, client.Object)) error {
-	// Without a version the server would first wait for its cache to reach etcd's, which an idle kind may never do.
+	// Without a resourceVersion the server first waits for its watch cache to catch up with etcd, which may never
+	// happen for an idle resource.
 	fromCache := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
 	events, err := c.Watch(ctx, list, append([]client.ListOption{fromCache}, scope...)...)
 	if err != nil {

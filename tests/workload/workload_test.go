@@ -61,7 +61,8 @@ func wantNone(t *testing.T, result trial.Result) {
 	}
 }
 
-// wantFarFewer allows for an informer that gets no CPU during the cache wait. `make figures` holds the exact goals.
+// wantFarFewer is lenient, since on a busy machine the informer can still be behind after the cache wait.
+// `make figures` checks the exact goals.
 func wantFarFewer(t *testing.T, result, direct trial.Result) {
 	t.Helper()
 	if result.Conflicts*5 > direct.Conflicts {
@@ -74,7 +75,8 @@ func TestPolicyControllerSeesNoConflictsWithOtherWriters(t *testing.T) {
 	wantMany(t, direct)
 	through := runIntact(t, workload.Policy, 50, trial.Through())
 	wantFarFewer(t, through, direct)
-	// An informer that gets no CPU during the cache wait makes the controller repeat its own condition, which is refused.
+	// On a busy machine the informer can still be behind after the cache wait. The controller then writes
+	// its own condition again, and restatus returns that conflict.
 	own := through.Proxy.Sum("restatus_conflicts_total", "outcome=returned", "cause=own_write")
 	if through.Conflicts != int(own) {
 		t.Errorf("only %g of %d conflicts were with the controller's own write. restatus logged:\n%s", own, through.Conflicts, through.ProxyLog)
@@ -130,7 +132,8 @@ func TestCopyingOnlyTheResourceVersionUndoesEditsOnlyBehindAPlainRetry(t *testin
 	}
 }
 
-// tryHabit shows that a habit is harmless direct and behind restatus, and returns what it does behind a plain retry.
+// tryHabit checks that a habit is harmless both without a proxy and behind restatus. It returns the result
+// behind a plain retry.
 func tryHabit(t *testing.T, w workload.Workload) trial.Result {
 	t.Helper()
 	const objects = 40

@@ -14,7 +14,7 @@ type backend struct {
 	applied sync.Map
 }
 
-// ensure is idempotent, as a reconciler needs: a change takes time, and what is already there takes none.
+// ensure is idempotent, as a reconciler needs. Applying a change takes time, and repeating it takes none.
 func (b *backend) ensure(object types.UID, wanted string) {
 	if previous, _ := b.applied.Swap(object, wanted); previous != wanted {
 		time.Sleep(b.delay/2 + rand.N(b.delay+1))

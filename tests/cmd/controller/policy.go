@@ -10,6 +10,7 @@ import (
 	"restatus.dev/tests/workload/api"
 )
 
+// policyReconciler programs a gateway, and writes its own entry in a status that another controller shares.
 type policyReconciler struct {
 	client.Client
 	gateway *backend

@@ -11,6 +11,7 @@ import (
 	"restatus.dev/tests/workload/api"
 )
 
+// releaseReconciler deploys Releases. The --habit flag chooses which of its methods reconciles them.
 type releaseReconciler struct {
 	client.Client
 	deployer, healthCheck *backend
@@ -35,7 +36,7 @@ func (r *releaseReconciler) reconcile(ctx context.Context, request ctrl.Request)
 	return ctrl.Result{}, r.Status().Update(ctx, &latest)
 }
 
-// markDeployed records that the given release was carried out, and says whether that is news.
+// markDeployed records in a status that the Release was deployed, and reports whether that changed the status.
 func markDeployed(status *api.ReleaseStatus, deployed *api.Release) bool {
 	changed := false
 	for _, kind := range []string{"Deployed", "Ready"} {

@@ -15,6 +15,7 @@ import (
 	"restatus.dev/tests/workload/api"
 )
 
+// siteReconciler owns a Deployment for each Site. Unlike the other reconcilers, it updates a child object.
 type siteReconciler struct {
 	client.Client
 	dns *backend
@@ -48,7 +49,7 @@ func (r *siteReconciler) Reconcile(ctx context.Context, request ctrl.Request) (c
 	return ctrl.Result{}, r.Status().Update(ctx, &site)
 }
 
-// keepInStep takes an empty child to mean that there is none yet.
+// keepInStep creates or updates the Site's Deployment. A child without a UID does not exist yet.
 func (r *siteReconciler) keepInStep(ctx context.Context, site *api.Site, child *appsv1.Deployment) error {
 	if child.UID == "" {
 		return r.Create(ctx, newDeployment(site))

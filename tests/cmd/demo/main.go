@@ -15,6 +15,7 @@ import (
 	"restatus.dev/tests/workload/trial"
 )
 
+// route is one way for a controller to reach the API server, with its name in the printed table.
 type route struct {
 	name  string
 	route trial.Route

@@ -19,7 +19,8 @@ import (
 	"restatus.dev/tests/workload/trial"
 )
 
-// series is one workload: run direct until it has conflicted enough, then as often on each route.
+// series is one workload to measure. It runs in batches without restatus until there are enough
+// conflicts, and then for the same number of batches on each route.
 type series struct {
 	name     string
 	workload workload.Workload
@@ -28,9 +29,10 @@ type series struct {
 	routes   []route
 }
 
+// route is one set of restatus flags, which becomes one row of the table.
 type route struct {
 	flags []string
-	// goal is the most that may remain, in percent of the direct conflicts.
+	// goal is the largest share of the direct run's conflicts that may remain, in percent.
 	goal float64
 }
 
@@ -87,6 +89,7 @@ func run(ctx context.Context) error {
 	return errors.Join(report.misses...)
 }
 
+// report collects the rows of the table, and the missed goals and damaged objects that fail the command.
 type report struct {
 	rows   []string
 	misses []error
@@ -148,6 +151,7 @@ func (s series) measure(ctx context.Context, lab *trial.Lab, report *report) err
 	return nil
 }
 
+// total adds up the batches of one series on one route.
 type total struct {
 	batches, conflicts int
 	damage             []string

@@ -100,7 +100,7 @@ func CommandAt(path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Try runs a Command, in a test's clean-up too, and returns all that it printed.
+// Try runs a Command and returns all that it printed. It has its own context, so it also works in a test's clean-up.
 func Try(cmd *exec.Cmd) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*rig.Patience)
 	defer cancel()

@@ -17,7 +17,7 @@ import (
 	"restatus.dev/tests/rig"
 )
 
-// Namespace belongs to one test, which its methods end on any error.
+// Namespace is a namespace that belongs to one test. Its methods end that test on an error, unless they return the error.
 type Namespace struct {
 	Name string
 	T    *testing.T
@@ -43,7 +43,7 @@ func NewNamespace(t *testing.T) Namespace {
 	return ns
 }
 
-// For lends the namespace to a subtest.
+// For returns the same namespace, with its failures reported to a subtest.
 func (ns Namespace) For(t *testing.T) Namespace { return Namespace{ns.Name, t} }
 
 // Get reads an object by name.

@@ -17,8 +17,8 @@ import (
 // AdminPort is the sidecar's default.
 const AdminPort = 17080
 
-// Container runs a loaded image within the level `restricted`, with nowhere to write. Its user
-// is not the sidecar's, so whatever the sidecar publishes is read as a stranger would read it.
+// Container runs a loaded image at the Pod Security level `restricted`, with a read-only root file system.
+// Its user is not the sidecar's, which shows that other users can read the files that the sidecar publishes.
 func Container(image string, args ...string) corev1.Container {
 	return corev1.Container{
 		Name: image, Image: Image(image), ImagePullPolicy: corev1.PullNever, Args: args,
@@ -63,7 +63,7 @@ func (ns Namespace) Await(what string, condition func(*corev1.Pod) bool) *corev1
 	return found
 }
 
-// Ready says whether all of a pod's containers are.
+// Ready says whether a pod's Ready condition is True.
 func Ready(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
 		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue

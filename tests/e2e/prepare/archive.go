@@ -28,7 +28,7 @@ type image struct {
 	files      map[string]string // path in the image → local path
 }
 
-// newImage makes an image that runs the local program from path, with these first arguments.
+// newImage makes an image whose entrypoint is a local program, copied to path and run with these arguments.
 func newImage(path, local string, args ...string) (*image, error) {
 	i := &image{entrypoint: append([]string{path}, args...), files: map[string]string{}}
 	return i, i.addProgram(path, local)

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Command prepare does all that the tests in real pods need a network or a compiler for: it installs
+// Command prepare does the steps of the e2e tests that need a network or a compiler. It installs
 // helm and kubectl, builds the images, and hands each archive to the command in $E2E_LOAD.
 // Arguments limit it to the images that they name.
 package main
@@ -47,7 +47,7 @@ func run(ctx context.Context, names []string) error {
 		if os.Getenv("E2E_NO_UPGRADE") != "" {
 			delete(recipes, "first-release")
 		}
-		// Ours takes longest, so it starts first.
+		// The restatus image takes longest to build, so it starts first.
 		names = append([]string{"restatus"}, slices.Sorted(maps.Keys(recipes))...)
 	}
 	group, ctx := errgroup.WithContext(ctx)

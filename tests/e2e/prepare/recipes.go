@@ -13,6 +13,7 @@ import (
 	"restatus.dev/tests/rig"
 )
 
+// recipe builds or installs a program, and returns an image that runs it.
 type recipe func(context.Context) (*image, error)
 
 // recipes has every image but our own, which `make image` builds.
@@ -73,7 +74,7 @@ func kubeRs(context.Context) (*image, error) {
 	return probe, nil
 }
 
-// python is 3.13, the first to verify certificates strictly.
+// python uses Python 3.13, the first version that verifies certificates strictly.
 func python(ctx context.Context) (*image, error) {
 	interpreter, toolErr := rig.PinnedTool(ctx, "python3.13", "python=3.13")
 	dir, copyErr := workingCopy("python")

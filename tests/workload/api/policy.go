@@ -21,11 +21,13 @@ type Policy struct {
 	Status PolicyStatus `json:"status,omitzero"`
 }
 
+// PolicySpec names a Gateway, and the networks that may reach it.
 type PolicySpec struct {
 	Gateway string   `json:"gateway"`
 	Allow   []string `json:"allow"`
 }
 
+// PolicyStatus is shared by several controllers, each of which writes only its own entry.
 type PolicyStatus struct {
 	Ancestors []Ancestor `json:"ancestors,omitempty"`
 }
@@ -44,6 +46,7 @@ type AncestorRef struct {
 	Name  string `json:"name"`
 }
 
+// PolicyList is what the API server returns for a list of Policies.
 type PolicyList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitzero"`
@@ -54,7 +57,7 @@ type PolicyList struct {
 // Programmed is the message of a controller that has carried out this spec.
 func (s PolicySpec) Programmed() string { return fmt.Sprintf("%d networks are allowed", len(s.Allow)) }
 
-// Accept records in the controller's own entry that it has carried out the spec, and says whether that is news.
+// Accept records in the controller's own entry that it has carried out the spec. It reports whether the status changed.
 func (p *Policy) Accept(controller string) bool {
 	if p.entry(controller) == nil {
 		p.Status.Ancestors = append(p.Status.Ancestors, Ancestor{

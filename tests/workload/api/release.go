@@ -19,10 +19,12 @@ type Release struct {
 	Status ReleaseStatus `json:"status,omitzero"`
 }
 
+// ReleaseSpec has the version to deploy, which a user edits to upgrade.
 type ReleaseSpec struct {
 	Version string `json:"version"`
 }
 
+// ReleaseStatus has plain fields beside its conditions, and a time that changes with each deployment.
 type ReleaseStatus struct {
 	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
@@ -30,6 +32,7 @@ type ReleaseStatus struct {
 	LastTransitionTime metav1.MicroTime   `json:"lastTransitionTime,omitzero"`
 }
 
+// ReleaseList is what the API server returns for a list of Releases.
 type ReleaseList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitzero"`

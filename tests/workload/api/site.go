@@ -16,15 +16,18 @@ type Site struct {
 	Status SiteStatus `json:"status,omitzero"`
 }
 
+// SiteSpec has the values that the controller copies into the Site's Deployment.
 type SiteSpec struct {
 	Replicas int32    `json:"replicas"`
 	Hosts    []string `json:"hosts"`
 }
 
+// SiteStatus only says which generation the controller has finished with.
 type SiteStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
 
+// SiteList is what the API server returns for a list of Sites.
 type SiteList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitzero"`

@@ -36,7 +36,7 @@ func Through(flags ...string) Route { return &rig.ProxyOptions{Args: flags} }
 // Result is the end state of a trial, and its controller's own account of it.
 type Result struct {
 	workload.Outcome
-	// Conflicts counts the 409s that the controller got, for requests of every kind.
+	// Conflicts counts the 409s that the controller got, whatever the verb or resource.
 	Conflicts int
 	// StatusOnly says that Conflicts counts only those of status writes, as it does for kube-controller-manager.
 	StatusOnly bool
