@@ -8,7 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
-use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
+use http_body_util::{BodyExt, BodyStream, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::{Body as HttpBody, Frame};
 
 use crate::memory::{MIB, SMALL_BODIES, Share, TRAFFIC};
@@ -66,6 +66,16 @@ impl Payload {
     /// Holds any other body if it fits, and may use the room that uploads leave free.
     pub async fn hold(body: Body) -> Result<Self, BoxError> {
         Self::hold_within(body, MAX_HELD, reserve).await
+    }
+
+    /// As [`Self::hold`], for a port that anyone can reach. Announcing a large body costs the sender
+    /// nothing, so the budget is charged only as the bytes arrive.
+    pub async fn hold_untrusted(body: Body) -> Result<Self, BoxError> {
+        if body.size_hint().lower() > MAX_HELD as u64 {
+            return Ok(Self::Stream(body, Overflow::TooLarge));
+        }
+        let of_unknown_length = StreamBody::new(BodyStream::new(body));
+        Self::hold(boxed(of_unknown_length)).await
     }
 
     /// Holds the answer to a retry even if that overdraws the budget. No further rescue starts meanwhile.

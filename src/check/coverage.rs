@@ -6,6 +6,7 @@ use super::{admission, finding::Verdict};
 use crate::{
     cluster::{Pods, title},
     inject::{OPT_IN_LABEL, SKIPPED_ANNOTATION, pod::text},
+    tuning::PREFIX,
 };
 
 /// Gives a cross for each labelled pod that has no sidecar.
@@ -14,7 +15,7 @@ pub(super) fn check(pods: &Pods, installed: &[Value]) -> Verdict {
         return Verdict::cross(
             "no pod is labelled, and none has the sidecar",
             format!(
-                "Put the label {OPT_IN_LABEL}=true on a controller's pod template, not on the Deployment itself."
+                "Put the label {OPT_IN_LABEL}=true on a controller's pod template, not on the Deployment itself. To start by observing, add the annotation {PREFIX}strategy=observe there."
             ),
         );
     }

@@ -131,7 +131,7 @@ impl Webhook {
 
 /// Reads a whole review, within the limit on one body and the memory budget for all.
 async fn read(body: Incoming) -> Result<Bytes, BadReview> {
-    let payload = Payload::hold(boxed(body)).await;
+    let payload = Payload::hold_untrusted(boxed(body)).await;
     let payload = payload.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
     payload.whole().cloned().map_err(|overflow| match overflow {
         Overflow::TooLarge => (

@@ -170,6 +170,46 @@ func TestTheWebhook(t *testing.T) {
 		until(t, r.injects)
 	})
 
+	t.Run("counts the bytes of a body that have arrived, and not those announced", func(t *testing.T) {
+		config := r.trust()
+		// send starts so many requests, each of which stops after `sent` of its `announced` bytes.
+		send := func(t *testing.T, count, announced, sent int) <-chan int {
+			codes := make(chan int, count)
+			for range count {
+				conn := must(tls.Dial("tcp", webhook.addr, config))
+				t.Cleanup(func() { conn.Close() })
+				// The webhook may refuse the request before all of it is written.
+				_, _ = fmt.Fprintf(conn, "POST /inject HTTP/1.1\r\nHost: webhook\r\nContent-Length: %d\r\n\r\n%s", announced, strings.Repeat("x", sent))
+				go func() {
+					if response, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil {
+						codes <- 0
+					} else {
+						codes <- response.StatusCode
+					}
+				}()
+			}
+			return codes
+		}
+		t.Run("announced", func(t *testing.T) {
+			send(t, 20, 4<<20, 1)
+			// This body is no review, so 400 says that it was read.
+			if code := <-send(t, 1, 4<<20, 4<<20); code != http.StatusBadRequest {
+				t.Errorf("beside 20 stalled requests, a whole one got %d", code)
+			}
+		})
+		t.Run("arrived", func(t *testing.T) {
+			const count = 20
+			codes := send(t, count, 4<<20, 4<<20-1)
+			for range count {
+				if <-codes == http.StatusServiceUnavailable {
+					return
+				}
+			}
+			t.Error("it held 80 MiB of bodies")
+		})
+		until(t, r.injects)
+	})
+
 	t.Run("turns unready on SIGTERM, and pods start once it is down", func(t *testing.T) {
 		must(0, webhook.Signal(syscall.SIGTERM))
 		until(t, func(ctx context.Context) error {
