@@ -29,6 +29,7 @@ commonLabels: {}
 # Annotations on the MutatingWebhookConfiguration.
 webhookAnnotations:
   # AKS would otherwise take over the namespaceSelector, and each upgrade with Helm 4 would fail.
+  # To let it, set this to "false".
   admissions.enforcer/disabled: "true"
 
 certificate:

@@ -6,14 +6,13 @@ metadata:
   name: {{ include "restatus.configuration" . }}
   labels:
     {{- include "restatus.labels" . | nindent 4 }}
-  {{- $annotations := .Values.webhookAnnotations | default dict | deepCopy }}
+  {{- /* `helm upgrade --reuse-values` from 0.1 leaves the default out, so it is repeated here. */}}
+  {{- $annotations := merge (.Values.webhookAnnotations | default dict | deepCopy) (dict "admissions.enforcer/disabled" "true") }}
   {{- if eq .Values.certificate.mode "cert-manager" }}
   {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (print .Release.Namespace "/" $name) }}
   {{- end }}
-  {{- with $annotations }}
   annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+    {{- toYaml $annotations | nindent 4 }}
 webhooks:
   {{- /* Selectors cannot say "or", so each place for the label has an entry. No pod matches both. */}}
   {{- range $labelled := list "pod" "namespace" }}

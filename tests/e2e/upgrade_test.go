@@ -63,6 +63,7 @@ func TestAnUpgradeFromTheFirstReleaseAndARollback(t *testing.T) {
 	rescues("0.1.0")
 
 	helm("upgrade", "restatus", "helm", "--reuse-values", "--set", "image.repository="+cluster.Registry+"/restatus")
+	expectText(t, ns.Kubectl("get", "mutatingwebhookconfigurations", "--output=jsonpath={..annotations}"), `"admissions.enforcer/disabled":"true"`)
 	survives("0.1.0")
 	expectStatus(ns, `deployment/operator 1/1 0\.1\.0 safe status [1-9]\d* [1-9]\d* \d+ yes \(image\)`)
 	expectReport(ns, pod)
