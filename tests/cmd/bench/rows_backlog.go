@@ -24,11 +24,16 @@ var backlogRows = []*row{
 // backlogRow is one worker that writes each object of its queue once.
 func backlogRow(name, title string, share float64, late time.Duration, collisions int) *row {
 	perWrite := func(own, _ *sample) float64 { return micros(own.wall) / own.units }
+	// The server's speed drifts between repeats by more than the goal allows, so only neighbouring turns are compared.
+	relative := func(own, direct *sample) float64 { return 100 * perWrite(own, nil) / perWrite(direct, nil) }
 	return &row{
 		name: name, title: title, table: peersTable, alone: true, fresh: true, noisy: true, watchDelay: late,
-		figures: []figure{{title: "time for each write", unit: "µs", value: perWrite,
-			goal: &goal{text: fmt.Sprint(share, " of no proxy's rate"), limit: func(m medians) float64 { return m.of(noProxy.name) / share }}},
-			{title: "share that the cache wait took", unit: "%", value: noted("held")}},
+		figures: []figure{
+			{title: "time for each write", unit: "µs", value: perWrite},
+			{title: "the same, against no proxy in the same repeat", unit: "%", value: relative,
+				goal: fixed(fmt.Sprint(share, " of no proxy's rate"), 100/share)},
+			{title: "share that the cache wait took", unit: "%", value: noted("held")},
+		},
 		prepare: func(ctx context.Context, b *bench, _ contender) (_ turn, err error) {
 			if b.backlog == nil {
 				b.backlog, err = b.newWidgets(ctx, amount(backlogSize), typical)
