@@ -53,7 +53,7 @@ func TestTheWaysInWhichAFileIsSaved(t *testing.T) {
 		"many comments in an entry": works(alice, edit("- name: u", "-\n"+strings.Repeat("  # old\n", 200)+"  name: u")),
 		"UTF-16 LE":                 works(alice, inUTF16(endian.LittleEndian, bom)).inEveryCommand(),
 		"UTF-16 BE":                 works(alice, inUTF16(endian.BigEndian, bom)),
-		"UTF-16 without a mark":     fails("config", inUTF16(endian.LittleEndian, "")),
+		"UTF-16 without a mark":     fails("not valid YAML", inUTF16(endian.LittleEndian, "")),
 		"Latin-1":                   fails("UTF-8", file("# caf\xe9\n"+plain)),
 		"cut short":                 fails("line", file(asJSON(" ")[:len(asJSON(" "))-9])),
 		"base64 of the whole file":  fails("not a kubeconfig", saved(encode[string])),

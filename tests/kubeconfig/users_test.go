@@ -26,7 +26,7 @@ func TestTokensAndImpersonation(t *testing.T) {
 		"nulls everywhere": works(alice, file(edited(
 			"server:", "insecure-skip-tls-verify:\n    extensions: ~\n    server:", "preferences: {}", "preferences:",
 			"token: $ALICE", "{token: $ALICE, exec: null, auth-provider: null, as-groups: null, as-user-extra: null}"))),
-		"a token that is wrong":              fails("", user("token: wrong")),
+		"a token that is wrong":              fails("Unauthorized", user("token: wrong")),
 		"a token and a newline":              tolerated(alice, user(`token: "$ALICE\n"`)),
 		"a token in a block at the very end": works(alice, file(strings.TrimSpace(edited("$ALICE", "|\n      $ALICE")))),
 		"a token that is a list":             fails("`token`", user("token: [$ALICE]")),

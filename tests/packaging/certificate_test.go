@@ -162,7 +162,9 @@ func TestACertificateFromCertManagerIsServedAndTrusted(t *testing.T) {
 		t.Errorf("the Certificate %s/%s does not fill the Secret %q", ns, name, mounted)
 	}
 	caSecret := get("issuers.cert-manager.io/"+get(certificate, ".spec.issuerRef.name"), ".spec.ca.secretName")
-	wantText(t, get("certificates.cert-manager.io", ".items[?(@.spec.isCA==true)].spec.secretName"), caSecret)
+	if issued := get("certificates.cert-manager.io", ".items[?(@.spec.isCA==true)].spec.secretName"); caSecret == "" || issued != caSecret {
+		t.Errorf("the Issuer signs with the Secret %q, and the CA is in %q", caSecret, issued)
+	}
 
 	ca := must(rig.NewCA())
 	r.mount(must(ca.Server(get(certificate, ".spec.dnsNames[0]"))))

@@ -45,9 +45,15 @@ func TestAStaleReadAfterASkippedWaitBringsTheWaitBack(t *testing.T) {
 		_, skippedNow := s.waits()
 		return skippedNow > skipped
 	}
-	eventually(t, "a skipped wait", true, write)
-
-	s.put(o.status, before.with(`status: {count: -1}`)).returned("state_changed")
+	// restatus blames a conflict on a skipped wait only within a second, so try again if the machine stalled for longer.
+	eventually(t, "a stale write soon after a skipped wait", true, func() bool {
+		began := time.Now()
+		if !write() {
+			return false
+		}
+		s.put(o.status, before.with(`status: {count: -1}`)).returned("state_changed")
+		return time.Since(began) < time.Second
+	})
 	// After any conflict, answers about that object are held for 250 ms. Sleep past that, so that only
 	// the waiting time that was granted for the stale read can explain a wait.
 	time.Sleep(300 * time.Millisecond)

@@ -163,8 +163,8 @@ func TestAMistakeEndsTheStartWithItsCause(t *testing.T) {
 		"--kubeconfig " + changed(func(c *rest.Config) { c.CertData = cluster.CA.Cert }):                     "key",
 		"--kubeconfig " + changed(func(c *rest.Config) { c.Host = "https://no server" }):                     "no server",
 
-		"--listen " + free + " --kubeconfig " + changed(func(c *rest.Config) { c.Host = "https://" + free }):               "own",
-		"--listen " + free + " --kubeconfig " + changed(func(c *rest.Config) { c.Host = "https://localhost:" + freePort }): "own",
+		"--listen " + free + " --kubeconfig " + changed(func(c *rest.Config) { c.Host = "https://" + free }):               "own listener",
+		"--listen " + free + " --kubeconfig " + changed(func(c *rest.Config) { c.Host = "https://localhost:" + freePort }): "own listener",
 	} {
 		cmd := restatus(t, append([]string{"proxy"}, strings.Fields(args)...)...)
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+cluster.Kubeconfig, "RESTATUS_STATE_DIR="+t.TempDir(),

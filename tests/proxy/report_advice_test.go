@@ -49,7 +49,7 @@ func TestTheReportSaysWhyItCannotReadAnAddress(t *testing.T) {
 	s := start(t)
 	for url, cause := range map[string]string{
 		"http://" + try(rig.FreeAddr())(t): "refused",
-		"https://" + s.Addr:                "http",
+		"https://" + s.Addr:                "speaks plain http",
 		s.AdminURL + "/elsewhere":          "404",
 	} {
 		code, output := finish(t, restatus(t, "report", "--url", url))

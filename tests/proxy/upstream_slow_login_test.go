@@ -73,11 +73,15 @@ func TestALoginThatNobodyWaitsForEndsWithTheProxy(t *testing.T) {
 	ctx, giveUp := context.WithCancel(t.Context())
 	go func() { _, _ = l.attempt(ctx, http.MethodGet, "/api", nil) }()
 	eventually(t, "runs of the plugin", 1, func() int { return len(l.runs()) })
+	isRunning := func() bool {
+		// ps fails if there is no such process. Nothing may be there to reap it, so a zombie counts as ended.
+		state, _ := exec.Command("ps", "-o", "stat=", "-p", l.runs()[0]).Output()
+		return len(state) > 0 && state[0] != 'Z'
+	}
+	if !isRunning() {
+		t.Fatal("ps does not show the plugin. If ps is missing, install the package procps")
+	}
 	giveUp()
 	l.Stop()
-	eventually(t, "the plugin has ended", true, func() bool {
-		// Nothing may be there to reap it, so a zombie counts as ended.
-		state, _ := exec.Command("ps", "-o", "stat=", "-p", l.runs()[0]).Output()
-		return len(state) == 0 || state[0] == 'Z'
-	})
+	eventually(t, "the plugin runs", false, isRunning)
 }
