@@ -85,4 +85,6 @@ jobs:
       - run: make publish
       - env:
           GH_TOKEN: ${{ github.token }}
-        run: gh release create "$GITHUB_REF_NAME" target/dist/* --draft --verify-tag --notes-file CHANGELOG.md
+        run: |
+          awk -v version="${GITHUB_REF_NAME#v}" '$1 == "##" { wanted = $2 == version; next } wanted' CHANGELOG.md >target/notes.md
+          gh release create "$GITHUB_REF_NAME" target/dist/* --draft --verify-tag --notes-file target/notes.md
