@@ -79,6 +79,7 @@ soak: build
 	$(BENCH) -rows long -check -out target/soak
 
 .PHONY: manifests
+manifests: export HELM ?= $(shell go run -C tests ./cmd/which helm)
 manifests:
 	deploy/generate.sh > deploy/restatus.yaml.new
 	mv deploy/restatus.yaml.new deploy/restatus.yaml

@@ -31,7 +31,12 @@ for archive in "${archives[@]}"; do
   [[ ${label##*\"} == "$version" ]] || die "$archive is not of version $version: run 'make image'"
   buildah manifest add "$index" "docker-archive:$archive" >/dev/null
 done
-buildah manifest push --quiet --all --digestfile "$scratch/digest" "$index" "docker://$REPOSITORY:$version"
+# With --digestfile, buildah 1.28 hides a failed push and exits with 0. So the first push shows any error,
+# and the second, which has nothing left to upload, gives the digest.
+push=(buildah manifest push --quiet --all)
+"${push[@]}" "$index" "docker://$REPOSITORY:$version"
+"${push[@]}" --digestfile "$scratch/digest" "$index" "docker://$REPOSITORY:$version"
+[[ -s $scratch/digest ]] || die "cannot push the image to $REPOSITORY"
 image=$REPOSITORY@$(<"$scratch/digest")
 
 pushed=$("$HELM" push "$chart" "oci://$REPOSITORY/charts" 2>&1) || die "cannot push the chart: $pushed"
