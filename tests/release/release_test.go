@@ -76,6 +76,8 @@ func TestARelease(t *testing.T) {
 		"SSL_CERT_FILE=" + ca, "DOCKER_CONFIG=" + work + "/docker", "HELM_CONFIG_HOME=" + work, "HELM_CACHE_HOME=" + work,
 		"COSIGN_KEY=" + work + "/cosign.key", "COSIGN_PASSWORD=",
 	}
+	// This machine's architecture comes last. The other one is built only on request, since it needs a cross compiler.
+	arches := append(strings.Fields(os.Getenv("OTHER_ARCH")), runtime.GOARCH)
 	step := func(name string, test func(shell)) {
 		if !t.Run(name, func(t *testing.T) { test(shell{t, env}) }) {
 			t.FailNow()
@@ -85,7 +87,11 @@ func TestARelease(t *testing.T) {
 	step("it is built", func(s shell) {
 		// cargo and micromamba may have to download, so they keep this machine's own roots.
 		s.env = slices.DeleteFunc(slices.Clone(env), func(it string) bool { return strings.HasPrefix(it, "SSL_CERT_FILE=") })
-		s.says(`mkdir "$DOCKER_CONFIG"; echo {} >"$DOCKER_CONFIG/config.json"; make image dist`)
+		s.says(`mkdir "$DOCKER_CONFIG"; echo {} >"$DOCKER_CONFIG/config.json"`)
+		for _, arch := range arches {
+			s.says(`make image ARCH=` + arch)
+		}
+		s.says(`make dist`)
 		s.says(`cd "$WORK"; cosign generate-key-pair; cosign generate-key-pair --output-key-prefix stranger`)
 		s.refuses(`make bundle REPOSITORY=Example/restatus:1`, "in lower case, without a tag")
 	})
@@ -95,6 +101,10 @@ func TestARelease(t *testing.T) {
 		s.refuses(`make publish REPOSITORY=`+registry+`/other`, "the chart names another image")
 		s.refuses(`cp -R "$DIST" "$WORK/changed"; echo >>"$WORK/changed/restatus-$VERSION.yaml"; make publish DIST="$WORK/changed"`, "a file has changed")
 		s.says(`make publish`, "Pushed and signed "+repository+"@sha256:", "Pushed and signed "+repository+"/charts/restatus@sha256:")
+		for _, arch := range arches {
+			pulled := s.says(`buildah pull --quiet --policy always --arch ` + arch + ` "$REPOSITORY:$VERSION"`)
+			s.says(`buildah inspect --type image `+pulled+`; buildah rmi --force `+pulled, `"architecture": "`+arch+`"`)
+		}
 	})
 	step("only the right key verifies it", func(s shell) {
 		for _, verify := range []string{
@@ -113,7 +123,6 @@ func TestARelease(t *testing.T) {
 		}
 	})
 	step("the image holds the program, public roots and licenses, and nothing else", func(s shell) {
-		s.says(`buildah rmi "$REPOSITORY:$VERSION"`)
 		container := s.says(`buildah from --quiet --pull-always "$REPOSITORY:$VERSION"`)
 		defer s.says(`buildah rm ` + container + `; buildah rmi "$REPOSITORY:$VERSION"`)
 		s.says(`buildah inspect `+container, `"User": "65532:65532"`, `"architecture": "`+runtime.GOARCH+`"`)
@@ -121,7 +130,7 @@ func TestARelease(t *testing.T) {
 		if files := s.says(`cd ` + root + `; find . -type f -perm -004 | LC_ALL=C sort | xargs`); files != "./LICENSE ./THIRD-PARTY-LICENSES ./etc/ssl/certs/ca-certificates.crt ./restatus" {
 			s.Errorf("the files that any user can read are %s", files)
 		}
-		s.says(`chroot --userspec 65532 `+root+` /restatus --version`, "restatus "+version)
+		s.says(`chroot --userspec 65532:65532 `+root+` /restatus --version`, "restatus "+version)
 		s.says(`grep ^======== `+root+`/THIRD-PARTY-LICENSES`, " rustls ", " glibc ")
 		roots := must(os.ReadFile(root + "/etc/ssl/certs/ca-certificates.crt"))
 		if got, want := bytes.Count(roots, []byte("BEGIN CERTIFICATE")), len(must(filepath.Glob("/usr/share/ca-certificates/mozilla/*.crt"))); got != want {
