@@ -53,7 +53,7 @@ pub(super) fn remark(sidecar: &Sidecar) -> Option<String> {
         (_, Activity::Idle) => "it reads through the sidecar, and has written no status yet.",
         (_, Activity::Standby) => "it is on standby, and another pod holds the Lease.",
         (_, Activity::Bypassing) => {
-            "it has read no object through the sidecar. It may have a fixed API address, such as kubernetes.default.svc."
+            "it has read no object through the sidecar. It may have a fixed API address, such as kubernetes.default.svc, or the API server may be refusing its requests."
         }
         _ => return None,
     };
