@@ -79,7 +79,8 @@ func run(ctx context.Context) error {
 	if !filepath.IsAbs(folder) {
 		folder = filepath.Join(rig.Root(), folder)
 	}
-	return errors.Join(append(failures, report(os.Stdout, folder, results, b.describe(ctx, peers)))...)
+	setting := func(table string) string { return b.describe(ctx, table, peers) }
+	return errors.Join(append(failures, report(os.Stdout, folder, results, setting))...)
 }
 
 func chooseRows() ([]*row, error) {

@@ -20,7 +20,8 @@ import (
 )
 
 // report prints the tables, and writes docs/benchmark.md to the folder with them in place of its own.
-func report(out io.Writer, folder string, results []*result, setting string) error {
+// Each table has its own setting, since the tables that were not run may be from another machine.
+func report(out io.Writer, folder string, results []*result, setting func(table string) string) error {
 	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "benchmark.md"))
 	err = errors.Join(err, os.MkdirAll(folder, 0o755))
 	place := func(name, table string) {
@@ -33,14 +34,13 @@ func report(out io.Writer, folder string, results []*result, setting string) err
 		if len(own) == 0 {
 			continue
 		}
-		place(name, figureTable(own))
+		place(name, figureTable(own)+"\n"+setting(name))
 		if name == peersTable {
 			place("headlines", headlineTable(own))
 			place("shares", shareTable(own))
 			err = errors.Join(err, os.WriteFile(filepath.Join(folder, "benchmark.svg"), []byte(chart(own)), 0o644))
 		}
 	}
-	place("setting", setting)
 	fmt.Fprintln(out, "\nWritten to", folder)
 	return errors.Join(err, os.WriteFile(filepath.Join(folder, "benchmark.md"), page, 0o644))
 }
@@ -141,7 +141,11 @@ func number(value float64) string {
 }
 
 // describe names the machine and the programs.
-func (b *bench) describe(ctx context.Context, peers []*program) string {
+// describe says what a table was measured on.
+func (b *bench) describe(ctx context.Context, table string, peers []*program) string {
+	if table != peersTable {
+		peers = nil
+	}
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
 	model := runtime.GOARCH
 	if match := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(cpuinfo); match != nil {
@@ -157,7 +161,10 @@ func (b *bench) describe(ctx context.Context, peers []*program) string {
 			versions = append(versions, p.name+" "+regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(printed))
 		}
 	}
-	text := fmt.Sprintf("Measured on %d cores (%s) with %s. Repeats: %d.", runtime.NumCPU(), model, strings.Join(versions, ", "), *repeats)
+	text := fmt.Sprintf("Measured on %d cores (%s) with %s.", runtime.NumCPU(), model, strings.Join(versions, ", "))
+	if table == peersTable || table == growthTable {
+		text += fmt.Sprintf(" Repeats: %d.", *repeats)
+	}
 	if *short {
 		text += " This was a short run, with a tenth of the work and sizes that the titles state."
 	}
