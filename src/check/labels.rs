@@ -6,34 +6,10 @@ use serde_json::Value;
 
 use super::finding::{Mark, Verdict};
 use crate::{
-    cluster::{Cluster, Namespaces, Workload, owner},
+    cluster::{Namespaces, Workload, owner},
     inject::{misplaced_on_workload, mistakes, pod::text},
     telemetry::describe,
 };
-
-/// The kinds that have a pod template: kind, API root, resource, and the JSON Pointer to the template.
-pub(super) const TEMPLATES: [[&str; 4]; 5] = [
-    [
-        "Deployment",
-        "/apis/apps/v1",
-        "deployments",
-        "/spec/template",
-    ],
-    [
-        "StatefulSet",
-        "/apis/apps/v1",
-        "statefulsets",
-        "/spec/template",
-    ],
-    ["DaemonSet", "/apis/apps/v1", "daemonsets", "/spec/template"],
-    [
-        "CronJob",
-        "/apis/batch/v1",
-        "cronjobs",
-        "/spec/jobTemplate/spec/template",
-    ],
-    ["Job", "/apis/batch/v1", "jobs", "/spec/template"],
-];
 
 /// The mistakes of each workload, by its namespace. Its replicas repeat them, and they count once.
 #[derive(Default)]
@@ -43,6 +19,27 @@ impl Mistakes {
     /// A running pod can be annotated apart from its template.
     pub fn add_pod(&mut self, pod: &Value) {
         self.add(pod, Workload::of(pod), mistakes(pod));
+    }
+
+    /// A CronJob's Jobs are left out, since they repeat its mistakes.
+    pub fn add_workload(
+        &mut self,
+        kind: &str,
+        object: &Value,
+        template: &Value,
+        namespaces: &Namespaces,
+    ) {
+        if owner(object)["kind"] == "CronJob" {
+            return;
+        }
+        let mut found = mistakes(template);
+        found.extend(misplaced_on_workload(
+            object,
+            template,
+            namespaces.opts_in(object),
+        ));
+        let workload = Workload::new(kind, text(&object["metadata"]["name"]));
+        self.add(object, workload, found);
     }
 
     fn add(&mut self, object: &Value, workload: Workload, found: Vec<String>) {
@@ -55,33 +52,9 @@ impl Mistakes {
         }
     }
 
-    /// Looks at the workloads and the namespaces too, and gives the verdict on all of them.
-    pub async fn check(mut self, cluster: &Cluster, namespaces: &Namespaces) -> Verdict {
-        let mut unread = Vec::new();
-        for [kind, root, resource, pointer] in TEMPLATES {
-            let visit = |object: Value| {
-                if let Some(template) = object
-                    .pointer(pointer)
-                    .filter(|_| owner(&object)["kind"] != "CronJob")
-                {
-                    let mut found = mistakes(template);
-                    found.extend(misplaced_on_workload(
-                        &object,
-                        template,
-                        namespaces.opts_in(&object),
-                    ));
-                    self.add(
-                        &object,
-                        Workload::new(kind, text(&object["metadata"]["name"])),
-                        found,
-                    );
-                }
-            };
-            unread.extend(
-                (cluster.each(root, resource, "", visit).await.err())
-                    .map(|error| describe(&*error)),
-            );
-        }
+    /// Looks at the namespaces too, and gives the verdict on all that was added.
+    pub fn check(self, namespaces: &Namespaces, unlisted: &[anyhow::Error]) -> Verdict {
+        let unread: Vec<_> = unlisted.iter().map(|error| describe(&**error)).collect();
         let mut problems = Vec::new();
         for (name, namespace) in &namespaces.0 {
             problems.extend(

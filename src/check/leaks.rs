@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{finding::Verdict, labels::TEMPLATES};
+use super::finding::Verdict;
 use crate::{
     cluster::{Cluster, owner, title},
     inject::{
@@ -15,45 +15,54 @@ use crate::{
 };
 
 const LOOPBACK: &str = "127.0.0.1";
-/// The kinds that are searched as a whole, in the form of [`TEMPLATES`].
-const WHOLE: [[&str; 4]; 2] = [
-    ["Pod", "/api/v1", "pods", ""],
-    ["ConfigMap", "/api/v1", "configmaps", ""],
-];
 
-/// Searches the workloads and ConfigMaps in scope for the proxy's address.
-pub(super) async fn check(cluster: &Cluster, injected: &[Value]) -> anyhow::Result<Verdict> {
-    let ports = proxy_ports(injected);
-    let mut problems = Vec::new();
-    for [kind, root, resource, pointer] in TEMPLATES.into_iter().chain(WHOLE) {
-        let search = |object: Value| {
-            let Some(part) = object.pointer(pointer) else {
-                return;
-            };
-            // A pod or a Job that was made from a template is left out, since its template is reported.
-            let is_copy = kind != "ConfigMap"
-                && matches!(
-                    text(&owner(&object)["kind"]),
-                    "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job" | "CronJob"
-                );
-            if is_copy || pod::sidecar(part).is_some() {
-                return;
-            }
-            if let Some(port) = mentioned(&[&part["spec"], &part["data"]], &ports) {
-                problems.push(format!(
-                    "{kind} {} holds {LOOPBACK}:{port}. Annotate the operator that made it with \
-                     restatus.dev/redirect=kubeconfig. If the address still comes back, opt the operator out.",
-                    title(&object)
-                ));
-            }
-        };
-        cluster.each(root, resource, "", search).await?;
+/// The search for the proxy's address, and what it has found.
+pub(super) struct Leaks {
+    ports: BTreeSet<u16>,
+    problems: Vec<String>,
+}
+
+impl Leaks {
+    /// A search for the ports of these pods' sidecars.
+    pub fn new(injected: &[Value]) -> Self {
+        Self {
+            ports: proxy_ports(injected),
+            problems: Vec::new(),
+        }
     }
-    Ok(Verdict::of(
-        problems,
-        "objects that it leaked into",
-        "in no other workload or ConfigMap",
-    ))
+
+    /// Searches `part`, which is the object's pod template or else the whole object.
+    pub fn search(&mut self, kind: &str, object: &Value, part: &Value) {
+        // A pod or a Job that was made from a template is left out, since its template is reported.
+        let is_copy = kind != "ConfigMap"
+            && matches!(
+                text(&owner(object)["kind"]),
+                "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job" | "CronJob"
+            );
+        if is_copy || pod::sidecar(part).is_some() {
+            return;
+        }
+        if let Some(port) = mentioned(&[&part["spec"], &part["data"]], &self.ports) {
+            self.problems.push(format!(
+                "{kind} {} holds {LOOPBACK}:{port}. Annotate the operator that made it with \
+                 restatus.dev/redirect=kubeconfig. If the address still comes back, opt the operator out.",
+                title(object)
+            ));
+        }
+    }
+
+    /// Searches the pods and ConfigMaps in scope too, and gives the verdict on all that was searched.
+    pub async fn check(mut self, cluster: &Cluster) -> anyhow::Result<Verdict> {
+        for (kind, resource) in [("Pod", "pods"), ("ConfigMap", "configmaps")] {
+            let search = |object: Value| self.search(kind, &object, &object);
+            cluster.each("/api/v1", resource, "", search).await?;
+        }
+        Ok(Verdict::of(
+            self.problems,
+            "objects that it leaked into",
+            "in no other workload or ConfigMap",
+        ))
+    }
 }
 
 fn proxy_ports(injected: &[Value]) -> BTreeSet<u16> {

@@ -7,6 +7,7 @@ mod labels;
 mod leaks;
 mod lookalikes;
 mod rights;
+mod templates;
 mod traffic;
 
 use anyhow::Context;
@@ -21,6 +22,7 @@ use crate::{
 };
 use finding::Verdict;
 use labels::Mistakes;
+use leaks::Leaks;
 use traffic::Activity;
 
 /// The first version that runs native sidecar containers by default.
@@ -95,18 +97,26 @@ pub async fn run(cluster: &Cluster, mut show: impl FnMut(&Finding)) -> anyhow::R
     }
     let installed = installed.unwrap_or_default();
     report("Labelled pods", Ok(coverage::check(&pods, &installed)));
+
+    let mut leaks = Leaks::new(&pods.injected);
+    let visit = |kind: &str, workload: &Value, template: &Value| {
+        mistakes.add_workload(kind, workload, template, &namespaces);
+        leaks.search(kind, workload, template);
+    };
+    let unlisted = templates::each(cluster, visit).await;
     report(
         "Labels and annotations",
-        Ok(mistakes.check(cluster, &namespaces).await),
+        Ok(mistakes.check(&namespaces, &unlisted)),
     );
 
     let sidecars = read_sidecars(cluster, &pods.injected).await;
     report("Status writes", Ok(traffic::check(&sidecars)));
     report("Rights", rights::check(cluster, &sidecars).await);
-    report(
-        "Loopback address",
-        leaks::check(cluster, &pods.injected).await,
-    );
+    let leaked = match unlisted.into_iter().next() {
+        Some(error) => Err(error),
+        None => leaks.check(cluster).await,
+    };
+    report("Loopback address", leaked);
 
     let injected =
         (sidecars.iter()).map(|it| CheckedPod::new(it.pod, Activity::of(it), traffic::remark(it)));
