@@ -39,6 +39,8 @@ func TestARunningProxyFollowsItsPodsAnnotations(t *testing.T) {
 	equal(t, "waits under observe", s.metric("restatus_cache_wait_seconds_count"), 0)
 
 	annotate("log-level", "debug")
+	// A write that arrives under observe is not held, even if the change comes in time to rescue it.
+	logs("log-level=debug")
 	becomes(http.StatusOK)
 	logs("rescued a status write")
 	equal(t, "the watch from before counts", s.metric("restatus_cache_wait_seconds_count") > 0, true)
