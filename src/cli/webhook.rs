@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use clap::builder::BoolishValueParser;
 use kube_client::Client;
 use tokio_util::sync::CancellationToken;
@@ -181,6 +181,5 @@ async fn client() -> anyhow::Result<Client> {
         "to reach its cluster, the webhook needs $KUBECONFIG or a pod's service account"
     );
     let source = upstream::Source::find(None, None, Path::new(upstream::Source::SERVICE_ACCOUNT))?;
-    let unusable = format!("cannot use {source}");
-    upstream::client(source).await.context(unusable)
+    upstream::client(source).await
 }

@@ -10,8 +10,6 @@ mod workload;
 
 use std::path::PathBuf;
 
-use anyhow::Context;
-
 pub use admin::{get, read_url};
 pub use api::Cluster;
 pub use pods::{Namespaces, Pods};
@@ -36,10 +34,8 @@ impl ClusterArgs {
     /// Logs in. The result covers all namespaces.
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
         let source = Source::find_as_kubectl(self.kubeconfig.clone(), self.context.clone())?;
-        let unusable = format!("cannot use {source}");
-        let client = upstream::client(source).await.context(unusable)?;
         Ok(Cluster {
-            client,
+            client: upstream::client(source).await?,
             namespace: None,
         })
     }

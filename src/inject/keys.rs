@@ -11,4 +11,4 @@ pub const SKIPPED_ANNOTATION: &str = "restatus.dev/skipped";
 /// Keeps what `restatus uninject` could not work out from an injected manifest.
 pub(super) const ORIGINAL_ANNOTATION: &str = "restatus.dev/original";
 /// Names the strategy of a pod, or of all pods in a namespace.
-pub(super) const STRATEGY_ANNOTATION: &str = "restatus.dev/strategy";
+pub const STRATEGY_ANNOTATION: &str = "restatus.dev/strategy";

@@ -33,8 +33,7 @@ mod wish;
 use serde_json::Value;
 
 pub use injector::Injector;
-use keys::STRATEGY_ANNOTATION;
-pub use keys::{ADMIN_PORT_NAME, OPT_IN_LABEL, SKIPPED_ANNOTATION};
+pub use keys::{ADMIN_PORT_NAME, OPT_IN_LABEL, SKIPPED_ANNOTATION, STRATEGY_ANNOTATION};
 pub use mistakes::{has_near_miss, misplaced_on_workload, mistakes};
 pub use patch::Editor;
 use plan::Plan;
@@ -59,7 +58,7 @@ impl Injector {
     /// Adds the sidecar. The pod is edited only if the outcome is `Injected`.
     pub fn inject(&self, editor: &mut Editor, stage: Stage, surroundings: Surroundings) -> Outcome {
         let pod = editor.pod().clone();
-        if pod::opts_out(&pod) || pod::sidecar(&pod).is_some() {
+        if !pod::awaits_sidecar(&pod) {
             return Outcome::Untouched;
         }
         let warnings = match Plan::new(self, &pod, stage, surroundings) {

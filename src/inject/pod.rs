@@ -70,6 +70,11 @@ pub fn opts_out(object: &Value) -> bool {
     label == "false" || label == false
 }
 
+/// Whether a pod neither has the sidecar nor opts out of it.
+pub fn awaits_sidecar(pod: &Value) -> bool {
+    !opts_out(pod) && sidecar(pod).is_none()
+}
+
 /// The entries of a list. Anything else has none.
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     cluster::Workload,
+    inject::STRATEGY_ANNOTATION,
     merge::Strategy,
     policy::{Policy, Rule, Scope, Scopes, full_name},
     telemetry::page::{Page, Totals},
@@ -64,7 +65,7 @@ impl Recommendation {
     pub fn new(page: &Page, advice: &Policy, destination: Option<&Destination>) -> Option<Self> {
         let annotations = annotations(&page.policy, advice);
         let flag = |(key, value): (&&str, &String)| match *key {
-            STRATEGY => format!("--strategy {value}"),
+            STRATEGY_ANNOTATION => format!("--strategy {value}"),
             RULES => format!("--rule {value}"),
             _ => format!("--rescue {value}"),
         };
@@ -136,14 +137,13 @@ impl Destination<'_> {
     }
 }
 
-const STRATEGY: &str = "restatus.dev/strategy";
 const RULES: &str = "restatus.dev/rules";
 
 /// The annotations whose values differ.
 fn annotations(now: &Policy, advice: &Policy) -> BTreeMap<&'static str, String> {
     let all = |policy: &Policy| {
         [
-            (STRATEGY, policy.strategy.to_string()),
+            (STRATEGY_ANNOTATION, policy.strategy.to_string()),
             (RULES, policy.rules_text()),
             ("restatus.dev/rescue", policy.rescue.to_string()),
         ]

@@ -1,6 +1,6 @@
 //! Counts the commonest patterns among any number of conflicts, in bounded memory.
 
-use super::page::{Entry, Outcome, Pattern, Shape};
+use super::page::{Entry, Pattern, Shape};
 
 const MAX_PATTERNS: usize = 256;
 
@@ -36,7 +36,7 @@ impl Patterns {
         let Ranked { pattern, rank } = &mut self.0[index];
         *rank += 1;
         pattern.count += 1;
-        pattern.rescued += u64::from(conflict.verdict.outcome == Outcome::Rescued);
+        pattern.rescued += u64::from(conflict.verdict.is_rescued());
     }
 
     /// A copy of each pattern, in no order.

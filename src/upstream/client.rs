@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::Context;
 use bytes::Bytes;
 use http::{Request, Response, header::UPGRADE};
 use http_body_util::BodyExt;
@@ -18,7 +19,8 @@ const RELOAD: Duration = Duration::from_secs(10);
 
 /// Runs the exec plugin, if there is one, so that no request's timeout covers a slow login.
 pub async fn client(source: Source) -> anyhow::Result<Client> {
-    let (upstream, selection) = Upstream::new(source, Arc::default()).await?;
+    let unusable = format!("cannot use {source}");
+    let (upstream, selection) = (Upstream::new(source, Arc::default()).await).context(unusable)?;
     let upstream = Arc::new(upstream);
     let rotating = upstream.clone();
     tokio::spawn(async move {

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::rollout;
 use crate::{
+    cluster::namespace_name,
     inject::{Injector, pod::items},
     telemetry::describe,
 };
@@ -44,8 +45,7 @@ pub struct Found {
 impl Lookups {
     /// The error says what could not be read.
     pub async fn find(&self, namespace: &str) -> Result<Found, String> {
-        let is_name = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-        if namespace.is_empty() || !namespace.bytes().all(is_name) {
+        if namespace_name(namespace).is_err() {
             return Ok(Found::default());
         }
         let path = format!("/api/v1/namespaces/{namespace}");

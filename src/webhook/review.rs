@@ -133,9 +133,7 @@ fn admit(
 fn inject(injector: &Injector, found: Result<Found, String>, editor: &mut Editor) -> Outcome {
     let found = match found {
         Ok(found) => found,
-        Err(_) if pod::opts_out(editor.pod()) || pod::sidecar(editor.pod()).is_some() => {
-            return Outcome::Untouched;
-        }
+        Err(_) if !pod::awaits_sidecar(editor.pod()) => return Outcome::Untouched,
         // The namespace may ask for `observe`, or have a LimitRange that would refuse the pod.
         Err(problem) => return Outcome::Skipped(Reason::LookupFailed.because(problem)),
     };

@@ -17,20 +17,12 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// must is for set-up that only a broken checkout can fail.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // read returns a file, given its path from the top of the checkout.
-func read(path string) string { return string(must(os.ReadFile(filepath.Join(rig.Root(), path)))) }
+func read(path string) string { return string(rig.Must(os.ReadFile(filepath.Join(rig.Root(), path)))) }
 
 func glob(patterns ...string) (paths []string) {
 	for _, pattern := range patterns {
-		paths = append(paths, must(fs.Glob(os.DirFS(rig.Root()), pattern))...)
+		paths = append(paths, rig.Must(fs.Glob(os.DirFS(rig.Root()), pattern))...)
 	}
 	return paths
 }

@@ -15,13 +15,13 @@ import (
 func flagsOf(t *testing.T, commands ...string) []string {
 	var help string
 	for _, command := range commands {
-		help += run(t, must(rig.Binary()), command, "--help")
+		help += run(t, rig.Must(rig.Binary()), command, "--help")
 	}
 	return slices.DeleteFunc(find(`(?m)^ {2,6}(?:-\w, )?(--[a-z-]+)`, help), func(flag string) bool { return flag == "--help" })
 }
 
 func commands(t *testing.T) []string {
-	_, list, _ := strings.Cut(run(t, must(rig.Binary()), "--help"), "Commands:")
+	_, list, _ := strings.Cut(run(t, rig.Must(rig.Binary()), "--help"), "Commands:")
 	list, _, _ = strings.Cut(list, "\n  help ")
 	return find(`(?m)^  ([a-z]+) `, list)
 }

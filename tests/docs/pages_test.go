@@ -41,7 +41,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 func TestTheReadmeLeadsToEveryPageAndTheMapToEveryFolderOfTests(t *testing.T) {
 	same(t, "page", glob("docs/*.md"), find(`\((docs/[a-z-]+\.md)`, section("README.md", "Documentation")))
 	var folders []string
-	for _, entry := range must(os.ReadDir(filepath.Join(rig.Root(), "tests"))) {
+	for _, entry := range rig.Must(os.ReadDir(filepath.Join(rig.Root(), "tests"))) {
 		if entry.IsDir() {
 			folders = append(folders, entry.Name()+"/")
 		}
@@ -81,7 +81,7 @@ func TestTheRecipesLabelAndAnnotateThePod(t *testing.T) {
 		return filepath.Join(dir, name)
 	}
 	// `helm create` makes the chart that most others started from.
-	helm, chart := must(rig.Tool(t.Context(), "helm")), filepath.Join(dir, "my-operator")
+	helm, chart := rig.Must(rig.Tool(t.Context(), "helm")), filepath.Join(dir, "my-operator")
 	run(t, helm, "create", chart)
 	render := func(flags ...string) string {
 		return run(t, helm, append([]string{"template", "my-operator", chart, "--show-only=templates/deployment.yaml"}, flags...)...)
@@ -91,7 +91,7 @@ func TestTheRecipesLabelAndAnnotateThePod(t *testing.T) {
 
 	for way, manifest := range map[string]string{
 		"Helm":      render("--values", write("values.yaml", recipe("Someone else's Helm chart"))),
-		"Kustomize": run(t, must(rig.Tool(t.Context(), "kubectl")), "kustomize", dir),
+		"Kustomize": run(t, rig.Must(rig.Tool(t.Context(), "kubectl")), "kustomize", dir),
 	} {
 		var deployment appsv1.Deployment
 		err := yaml.Unmarshal([]byte(manifest), &deployment)

@@ -38,13 +38,8 @@ var (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// must is for set-up that only a broken rig can fail.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+// must is rig.Must under a shorter name, since calls nest here.
+func must[T any](value T, err error) T { return rig.Must(value, err) }
 
 func cluster() *rig.Cluster { return must(startCluster()) }
 

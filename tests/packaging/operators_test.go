@@ -45,10 +45,7 @@ func replicaOf(deployment string, changes ...string) *corev1.Pod {
 
 // injectedPod has its sidecar from `restatus inject`.
 func injectedPod(t *testing.T) *corev1.Pod {
-	manifest := must(yaml.Marshal(newPod("{apiVersion: v1, kind: Pod, metadata: {name: by-hand}}")))
-	pod := &corev1.Pod{}
-	must(0, yaml.Unmarshal([]byte(restatus(t, string(manifest), "inject", "--image", image).ok(t)), pod))
-	return pod
+	return injectPod(t, newPod("metadata: {name: by-hand}"))
 }
 
 func grant(t *testing.T, ns, resource string, verbs ...string) {

@@ -25,8 +25,8 @@ func startRegistry(t *testing.T) (address, caFile string) {
 	if err != nil {
 		t.Fatal("docker-registry is missing: on Debian or Ubuntu, install the package of that name")
 	}
-	dir, ca := t.TempDir(), must(rig.NewCA())
-	pair, address := must(ca.Server("127.0.0.1")), must(rig.FreeAddr())
+	dir, ca := t.TempDir(), rig.Must(rig.NewCA())
+	pair, address := rig.Must(ca.Server("127.0.0.1")), rig.Must(rig.FreeAddr())
 	file := func(name string, content []byte) string {
 		path := filepath.Join(dir, name)
 		if err := os.WriteFile(path, content, 0o600); err != nil {
@@ -34,7 +34,7 @@ func startRegistry(t *testing.T) (address, caFile string) {
 		}
 		return path
 	}
-	login := user + ":" + string(must(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)))
+	login := user + ":" + string(rig.Must(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)))
 	config := fmt.Appendf(nil, `
 version: 0.1
 log: {level: error}
@@ -43,7 +43,7 @@ auth: {htpasswd: {realm: test, path: %q}}
 http: {addr: %q, tls: {certificate: %q, key: %q}}
 `, dir, file("htpasswd", []byte(login)), address, file("tls.crt", pair.Cert), file("tls.key", pair.Key))
 
-	registry := must(rig.Start(exec.Command(program, "serve", file("config.yaml", config))))
+	registry := rig.Must(rig.Start(exec.Command(program, "serve", file("config.yaml", config))))
 	t.Cleanup(registry.Kill)
 	err = registry.Until(t.Context(), func(context.Context) error {
 		conn, err := net.Dial("tcp", address)

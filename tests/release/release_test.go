@@ -18,14 +18,6 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// must is for set-up that only a broken rig can fail.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // shell runs scripts at the top of the checkout, with the variables of one rehearsal.
 type shell struct {
 	*testing.T
@@ -63,12 +55,12 @@ func (s shell) refuses(script, text string) {
 
 func TestARelease(t *testing.T) {
 	registry, ca := startRegistry(t)
-	cluster := must(rig.StartCluster(t.Context()))
+	cluster := rig.Must(rig.StartCluster(t.Context()))
 	work, version, repository := t.TempDir(), rig.Version(), registry+"/example/restatus"
 	image, dist := repository+":"+version, filepath.Join(work, "dist")
 	path := os.Getenv("PATH")
 	for _, tool := range []string{"cosign", "helm", "kubectl"} {
-		path = filepath.Dir(must(rig.Tool(t.Context(), tool))) + ":" + path
+		path = filepath.Dir(rig.Must(rig.Tool(t.Context(), tool))) + ":" + path
 	}
 	env := []string{
 		"PATH=" + path, "WORK=" + work, "VERSION=" + version, "ENGINE=buildah", "KUBECONFIG=" + cluster.Kubeconfig,
@@ -116,7 +108,7 @@ func TestARelease(t *testing.T) {
 			s.refuses(`cosign `+verify+` --insecure-ignore-tlog --key "$WORK/stranger.pub"`, "signature")
 		}
 		listed := s.says(`cd "$DIST"; shasum --check SHA256SUMS`)
-		for _, file := range must(os.ReadDir(dist)) {
+		for _, file := range rig.Must(os.ReadDir(dist)) {
 			if !strings.HasPrefix(file.Name(), "SHA256SUMS") && !strings.Contains(listed, file.Name()+": OK") {
 				s.Errorf("%s has no checksum", file.Name())
 			}
@@ -132,8 +124,8 @@ func TestARelease(t *testing.T) {
 		}
 		s.says(`chroot --userspec 65532:65532 `+root+` /restatus --version`, "restatus "+version)
 		s.says(`grep ^======== `+root+`/THIRD-PARTY-LICENSES`, " rustls ", " glibc ")
-		roots := must(os.ReadFile(root + "/etc/ssl/certs/ca-certificates.crt"))
-		if got, want := bytes.Count(roots, []byte("BEGIN CERTIFICATE")), len(must(filepath.Glob("/usr/share/ca-certificates/mozilla/*.crt"))); got != want {
+		roots := rig.Must(os.ReadFile(root + "/etc/ssl/certs/ca-certificates.crt"))
+		if got, want := bytes.Count(roots, []byte("BEGIN CERTIFICATE")), len(rig.Must(filepath.Glob("/usr/share/ca-certificates/mozilla/*.crt"))); got != want {
 			s.Errorf("the image has %d roots, and Mozilla has %d", got, want)
 		}
 	})
@@ -142,7 +134,7 @@ func TestARelease(t *testing.T) {
 		var sbom struct {
 			Packages []struct{ Name string }
 		}
-		if err := json.Unmarshal(must(os.ReadFile(filepath.Join(dist, "restatus-"+version+".spdx.json"))), &sbom); err != nil {
+		if err := json.Unmarshal(rig.Must(os.ReadFile(filepath.Join(dist, "restatus-"+version+".spdx.json"))), &sbom); err != nil {
 			s.Fatal(err)
 		}
 		for crate, want := range map[string]bool{"rustls": true, "aws-lc-sys": true, "security-framework": true, "proptest": false, "windows-sys": false} {

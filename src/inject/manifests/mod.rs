@@ -168,7 +168,7 @@ fn is_unwanted_hook(object: &Value, pod: &Value) -> bool {
         label == "true" || label == true
     });
     let is_hook = !object["metadata"]["annotations"]["helm.sh/hook"].is_null();
-    is_hook && !is_labelled && !pod::opts_out(pod) && pod::sidecar(pod).is_none()
+    is_hook && !is_labelled && pod::awaits_sidecar(pod)
 }
 
 /// Called with an object's group and kind.

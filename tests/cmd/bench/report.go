@@ -140,7 +140,6 @@ func number(value float64) string {
 	return fmt.Sprintf("%.1f", value)
 }
 
-// describe names the machine and the programs.
 // describe says what a table was measured on.
 func (b *bench) describe(ctx context.Context, table string, peers []*program) string {
 	if table != peersTable {
