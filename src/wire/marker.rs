@@ -9,6 +9,8 @@ const TOKEN: &str = "restatus";
 const VERSION: &str = "resourceVersion";
 /// Every marker has this in it.
 const SIGN: &[u8] = b"?restatus=";
+/// JSON can spell any character as an escape of this length, as Gson does with `=`.
+const ESCAPE: usize = r"\u003d".len();
 
 /// What a marker says.
 #[derive(Debug, PartialEq)]
@@ -50,10 +52,23 @@ impl Finder {
     /// Whether a marker shows in this piece.
     pub fn feed(&mut self, piece: &[u8]) -> bool {
         self.tail.extend_from_slice(piece);
-        let is_found = memchr::memmem::find(&self.tail, SIGN).is_some();
-        self.tail = self.tail[self.tail.len().saturating_sub(SIGN.len())..].into();
+        let is_found = has_sign(&self.tail);
+        self.tail = self.tail[self.tail.len().saturating_sub(SIGN.len() * ESCAPE)..].into();
         is_found
     }
+}
+
+/// Whether a JSON text has [`SIGN`] in it, in any spelling.
+fn has_sign(text: &[u8]) -> bool {
+    fn after<'a>(text: &'a [u8], &wanted: &u8) -> Option<&'a [u8]> {
+        text.strip_prefix(&[wanted]).or_else(|| {
+            let (digits, rest) = text.strip_prefix(br"\u00")?.split_at_checked(2)?;
+            let code = u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+            (code == wanted).then_some(rest)
+        })
+    }
+    memchr::memchr2_iter(SIGN[0], b'\\', text)
+        .any(|at| SIGN.iter().try_fold(&text[at..], after).is_some())
 }
 
 /// The patch with a lock on its marker's version, if it sets a marker and no resourceVersion.
@@ -62,7 +77,7 @@ impl Finder {
 /// the new resourceVersion in it, and so sends a locked patch. Across a rescue it finds only the
 /// marker. Without the lock, that patch could undo what the rescue stepped over.
 pub fn with_lock(patch: &[u8]) -> Option<Vec<u8>> {
-    memchr::memmem::find(patch, SIGN)?;
+    has_sign(patch).then_some(())?;
     let Some(object) = json::members(patch) else {
         return operations_with_lock(patch);
     };

@@ -190,10 +190,18 @@ fn labels_past_a_limit_are_not_kept() {
 
 #[test]
 fn a_marker_is_found_however_a_body_is_cut() {
-    let body = br#"{"metadata":{"selfLink":"/a?restatus=1"}}"#;
-    for size in 1..body.len() {
-        let mut finder = crate::wire::marker::Finder::default();
-        assert!(body.chunks(size).any(|piece| finder.feed(piece)), "{size}");
+    for sign in [
+        "?restatus=",
+        r"?restatus\u003d",
+        r"\u003F\u0072estatus\u003D",
+    ] {
+        let body = format!(r#"{{"metadata":{{"selfLink":"/a{sign}1&resourceVersion=2"}}}}"#);
+        for size in 1..body.len() {
+            let mut finder = crate::wire::marker::Finder::default();
+            let mut pieces = body.as_bytes().chunks(size);
+            assert!(pieces.any(|piece| finder.feed(piece)), "{sign} {size}");
+        }
+        assert!(marker::with_lock(body.as_bytes()).is_some(), "{sign}");
     }
     assert!(!crate::wire::marker::Finder::default().feed(b"restatus=1"));
 }
