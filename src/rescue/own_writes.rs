@@ -17,12 +17,8 @@ use crate::{
     decision::{self, Decision, Versions},
     merge::{Author, Endpoint, OwnWrite, Step},
     worker,
-    write::{History, Writes},
+    write::{History, LATE_WRITES, Writes},
 };
-
-/// The API server's time limit for a request. A write that an earlier process sent can be stored
-/// for this long after our start.
-const LATE_WRITES: Duration = Duration::from_secs(60);
 
 /// The start of this process, before which the ledger knows nothing.
 #[derive(Clone, Copy)]

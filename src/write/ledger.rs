@@ -1,9 +1,15 @@
 //! Which caller wrote which object, and at what versions. It is bounded, and a restart forgets it.
 
+use std::time::{Duration, Instant};
+
 use lru::LruCache;
 use parking_lot::Mutex;
 
 use crate::hash::hash;
+
+/// The API server's time limit for a request. A write whose answer was lost can be stored for this
+/// long afterwards, even after a later write of the same caller.
+pub const LATE_WRITES: Duration = Duration::from_secs(60);
 
 const MAX_RECORDS: usize = 16_384;
 const MAX_RECENT: usize = 4;
@@ -56,8 +62,9 @@ pub struct Writes {
     in_flight: u32,
     /// The version of the last that is known to have landed.
     pub landed: u64,
-    /// The last has ended, but nobody knows whether it landed.
-    is_unanswered: bool,
+    /// When one ended with nobody knowing whether it would land, unless a write that is certainly
+    /// later has landed since.
+    unanswered: Option<Instant>,
 }
 
 impl History {
@@ -69,7 +76,7 @@ impl History {
     }
 
     fn add(&mut self, write: Answered) {
-        if self.object.is_unanswered || self.status.is_unanswered {
+        if self.object.unanswered.is_some() || self.status.unanswered.is_some() {
             self.incomplete_until = self.incomplete_until.max(write.version);
         }
         if self.answered_with(write.version).is_none() {
@@ -89,16 +96,17 @@ impl Writes {
 
     /// Whether one may have landed at a version that is not known.
     pub fn is_in_doubt(self) -> bool {
-        self.in_flight > 0 || self.is_unanswered
+        self.in_flight > 0 || self.unanswered.is_some()
     }
 
-    fn end(&mut self, outcome: Outcome) {
+    fn end(&mut self, outcome: Outcome, sent: Instant) {
         self.in_flight = self.in_flight.saturating_sub(1);
         match outcome {
             Outcome::NotApplied => {}
-            Outcome::Unknown => self.is_unanswered = true,
+            Outcome::Unknown => self.unanswered = Some(Instant::now()),
             Outcome::Applied(Answered { version, .. }) => {
-                (self.landed, self.is_unanswered) = (self.landed.max(version), false)
+                self.landed = self.landed.max(version);
+                self.unanswered.take_if(|ended| *ended + LATE_WRITES < sent);
             }
         }
     }
@@ -125,6 +133,7 @@ impl Ledger {
             ledger: self,
             writer,
             is_status,
+            sent: Instant::now(),
             outcome: Outcome::Unknown,
         }
     }
@@ -170,6 +179,7 @@ pub struct Ticket<'a> {
     ledger: &'a Ledger,
     writer: u64,
     is_status: bool,
+    sent: Instant,
     outcome: Outcome,
 }
 
@@ -205,9 +215,9 @@ impl Drop for Ticket<'_> {
             records.entry(self.writer).add(write);
         }
         let history = records.entry(self.writer);
-        history.object.end(self.outcome);
+        history.object.end(self.outcome, self.sent);
         if self.is_status {
-            history.status.end(self.outcome);
+            history.status.end(self.outcome, self.sent);
         }
     }
 }
@@ -226,7 +236,11 @@ mod tests {
         assert!(!status().is_in_doubt());
         drop(ledger.begin(1, true));
         assert!(status().is_in_doubt());
-        ledger.begin(1, true).applied(7, "a");
+        ledger.begin(1, true).applied(6, "a");
+        assert!(status().is_in_doubt(), "the unanswered one can still land");
+        let mut ticket = ledger.begin(1, true);
+        ticket.sent += LATE_WRITES;
+        ticket.applied(7, "a");
         assert_eq!(
             [
                 status().is_in_doubt(),

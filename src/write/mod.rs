@@ -6,7 +6,7 @@ mod reply;
 mod request;
 mod sender;
 
-pub use ledger::{History, Writes};
+pub use ledger::{History, LATE_WRITES, Writes};
 pub use reply::Reply;
 pub use request::Write;
 pub use sender::{Hold, Sender};
