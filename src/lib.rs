@@ -9,6 +9,7 @@ mod check;
 mod cli;
 mod cluster;
 mod decision;
+mod echo;
 mod encoding;
 mod hash;
 mod identity;

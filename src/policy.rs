@@ -8,17 +8,43 @@ use strum::{Display, EnumString};
 
 use crate::merge::Strategy;
 
-/// Resources that keep counters in their status, as (group, resource).
-const COUNTING: [(&str, &str); 5] = [
-    ("policy", "poddisruptionbudgets"),
-    ("", "resourcequotas"),
-    ("batch", "jobs"),
-    ("resource.k8s.io", "resourceclaims"),
-    ("certificates.k8s.io", "certificatesigningrequests"),
+const COUNTS: &str = "It keeps counters in its status.";
+const LOCKS: &str = "It often serves as a lock.";
+
+/// What restatus holds back, and why. `report` prints the reasons.
+const HELD_BACK: [(Hold, &str); 10] = [
+    (Hold::Strict("poddisruptionbudgets", "policy"), COUNTS),
+    (Hold::Strict("resourcequotas", ""), COUNTS),
+    (Hold::Strict("resourceclaims", "resource.k8s.io"), COUNTS),
+    (
+        Hold::Strict("certificatesigningrequests", "certificates.k8s.io"),
+        COUNTS,
+    ),
+    (
+        Hold::Strict("jobs", "batch"),
+        "It keeps counters in its status, and Kueue's locked patches would suspend a Job that has just succeeded.",
+    ),
+    (
+        Hold::Strict("jobs", "batch.volcano.sh"),
+        "Volcano takes a hidden answer for an error, although the write has landed.",
+    ),
+    (Hold::Strict("configmaps", ""), LOCKS),
+    (Hold::Strict("secrets", ""), LOCKS),
+    (Hold::Strict("endpoints", ""), LOCKS),
+    (
+        Hold::Lock("crossplane.io/external-create-pending"),
+        "It is a deliberate lock against creating the external resource twice.",
+    ),
 ];
 
-/// Resources whose whole objects often serve as locks.
-const LOCKING: [(&str, &str); 3] = [("", "configmaps"), ("", "secrets"), ("", "endpoints")];
+/// A way of holding rescues back.
+#[derive(PartialEq)]
+enum Hold<'a> {
+    /// This resource of this group stays on `strict` unless a rule names it.
+    Strict(&'a str, &'a str),
+    /// An update that sets this annotation is never rescued.
+    Lock(&'a str),
+}
 
 /// A class of requests that can be rescued.
 #[derive(
@@ -231,13 +257,18 @@ impl Policy {
 
 /// Why a resource stays on `strict` unless a rule names it, if it does.
 pub fn why_strict(group: &str, resource: &str) -> Option<&'static str> {
-    if COUNTING.contains(&(group, resource)) {
-        Some("this resource keeps counters in its status")
-    } else {
-        LOCKING
-            .contains(&(group, resource))
-            .then_some("this resource often serves as a lock")
-    }
+    let row = HELD_BACK
+        .iter()
+        .find(|(hold, _)| *hold == Hold::Strict(resource, group));
+    row.map(|(_, reason)| *reason)
+}
+
+/// The annotations by which an update takes a deliberate lock, each with its reason.
+pub fn locks() -> impl Iterator<Item = (&'static str, &'static str)> {
+    HELD_BACK.iter().filter_map(|(hold, reason)| match hold {
+        Hold::Lock(annotation) => Some((*annotation, *reason)),
+        Hold::Strict(..) => None,
+    })
 }
 
 #[cfg(test)]

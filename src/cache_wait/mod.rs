@@ -17,9 +17,9 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::wire::{
-    object::{Encoding, Meta},
+    object::Meta,
     path::Resource,
-    watch::Scanner,
+    watch::{Event, Scanner},
 };
 pub use answer::{After, Answer};
 use pace::{Last, Outcome, Pace};
@@ -55,8 +55,7 @@ impl Default for CacheWait {
 
 impl CacheWait {
     /// Counts a watch until the result is dropped.
-    pub fn track(self: &Arc<Self>, watch: Watch, encoding: Encoding) -> Tracker {
-        let watch = Arc::new(watch);
+    pub fn track(self: &Arc<Self>, watch: Arc<Watch>, scanner: Scanner) -> Tracker {
         let unwatched = || Watched {
             watches: Vec::new(),
             pace: Arc::new(Mutex::new(Pace::new(Instant::now()))),
@@ -69,7 +68,7 @@ impl CacheWait {
         Tracker {
             registry: self.clone(),
             watch,
-            scanner: Scanner::new(encoding),
+            scanner,
         }
     }
 
@@ -160,10 +159,13 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    /// Notes the events in a piece of the stream that has just gone to the controller.
-    pub fn forwarded(&mut self, chunk: &[u8]) {
-        self.scanner
-            .feed(chunk, |event| self.watch.progress.forwarded(event));
+    /// Notes the events in a piece of the stream that has just gone to the controller, and passes
+    /// each on with the position of its end.
+    pub fn forwarded(&mut self, chunk: &[u8], mut on_event: impl FnMut(Event, usize)) {
+        self.scanner.feed(chunk, |event, end| {
+            self.watch.progress.forwarded(event);
+            on_event(event, end);
+        });
     }
 
     /// Whether the stream could end here without cutting an event in two.

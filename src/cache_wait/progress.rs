@@ -69,7 +69,7 @@ impl Progress {
     pub fn forwarded(&self, event: Event) {
         let mut state = self.state.lock();
         if let (Phase::Listing | Phase::Adding, EventKind::Bookmark)
-        | (Phase::Adding, EventKind::Changed) = (state.phase, event.kind)
+        | (Phase::Adding, EventKind::Modified | EventKind::Deleted) = (state.phase, event.kind)
         {
             state.phase = Phase::Ordered;
         }
@@ -88,6 +88,12 @@ impl Progress {
         let state = self.state.lock();
         let first = state.marks.iter().find(|(at, _)| now - *at < RECENT);
         version > state.reached || first.is_some_and(|(_, first)| version >= *first)
+    }
+
+    /// The highest version so far. None while its events come in no order.
+    pub fn reached(&self) -> Option<u64> {
+        let state = self.state.lock();
+        matches!(state.phase, Phase::Ordered | Phase::Closed).then_some(state.reached)
     }
 
     /// Releases everyone who waits for this watch.

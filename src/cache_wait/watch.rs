@@ -35,8 +35,13 @@ impl Watch {
         })
     }
 
+    /// The version from which its client would resume it. None until its initial events have ended.
+    pub fn reached(&self) -> Option<u64> {
+        self.progress.reached()
+    }
+
     /// Whether this watch is certain to show a change of the object.
-    pub(super) fn covers(&self, object: &Meta) -> bool {
+    pub fn covers(&self, object: &Meta) -> bool {
         (self.namespace.is_empty() || self.namespace == object.namespace)
             && self.fields.matches_fields(&object.namespace, &object.name)
             && object

@@ -1,4 +1,4 @@
-//! The answer to a rescue: base with the caller's own change, as if the other writer had come later.
+//! A hidden answer: base with the caller's own change, as if the other writer had come later.
 //!
 //! It keeps base's resourceVersion, so the API server itself refuses any later request that is
 //! locked on it.
@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     merge::{
-        Case, Endpoint, Sides, WRITABLE, echo, entries, generation, is_spec, same, same_spec,
-        same_status,
+        Case, Endpoint, Sides, WRITABLE, entries, generation, is_spec, same_spec, same_status,
+        with_edits,
     },
     wire::json::{Members, raw, splice},
 };
@@ -40,13 +40,12 @@ pub struct Draft {
     ours: Vec<u8>,
     /// The same members as they were merged.
     merged: Vec<u8>,
-    /// Base's generation, if theirs has moved on. Each later number then names a spec that the
-    /// caller has not seen, even one that its own change has made.
-    generation: Option<i64>,
+    /// The generations of base and of theirs.
+    generations: Option<(i64, i64)>,
 }
 
 /// A finished answer.
-pub struct Answer {
+pub struct Finished {
     pub json: Vec<u8>,
     /// The members of its metadata that may differ from base's.
     pub metadata: Value,
@@ -77,7 +76,7 @@ impl Draft {
             .filter_map(Value::as_object)
             .flat_map(Map::keys);
         for name in names.collect::<IndexSet<_>>() {
-            if (is_spec(name) || name == "status") && !same(&base[name], &theirs[name]) {
+            if (is_spec(name) || name == "status") && base.get(name) != theirs.get(name) {
                 match merged.get(name) {
                     Some(merged) => {
                         in_ours.insert(name.as_str(), &ours[name]);
@@ -94,16 +93,16 @@ impl Draft {
         Ok(Self {
             spec: source(
                 same_spec(base, theirs),
-                case.endpoint == Endpoint::Status || same_spec(base, ours),
+                case.endpoint == Endpoint::Status || !case.objects.ours_changed_spec(),
             ),
             status: source(
                 same_status(base, theirs),
-                !case.changes_status() || same_status(base, ours),
+                !case.changes_status() || !case.objects.ours_changed_status(),
             ),
             from_base,
             ours: text(&in_ours)?,
             merged: text(&in_merged)?,
-            generation: generation(base).filter(|read| Some(*read) != generation(theirs)),
+            generations: generation(base).zip(generation(theirs)),
         })
     }
 
@@ -118,7 +117,7 @@ impl Draft {
         base: &[u8],
         stored: &[u8],
         self_link: &str,
-    ) -> Result<Answer, Unreadable> {
+    ) -> Result<Finished, Unreadable> {
         let (base, stored) = (split(base)?, split(stored)?);
         let (ours, merged) = (split(&self.ours)?, split(&self.merged)?);
         let metadata = self.metadata([&stored, &ours, &merged], self_link)?;
@@ -134,7 +133,7 @@ impl Draft {
         for (name, text) in &made {
             members.insert(name, Some(raw(text).ok_or(Unreadable::Malformed)?));
         }
-        Ok(Answer {
+        Ok(Finished {
             json: splice(&stored, members).ok_or(Unreadable::Malformed)?,
             metadata,
         })
@@ -147,10 +146,14 @@ impl Draft {
         let [stored, ours, merged] =
             objects.map(|object| parser.object(&metadata_of(object)?, is_shown));
         let (stored, ours, merged) = (stored?, ours?, merged?);
-        let echoed = |field| echo(field, &ours[field], &merged[field], &stored[field]);
-        let mut metadata = Value::from_iter(WRITABLE.map(|field| (field, echoed(field))));
+        let edited = |field| with_edits(field, &ours[field], &merged[field], &stored[field]);
+        let mut metadata = Value::from_iter(WRITABLE.map(|field| (field, edited(field))));
         let stored_generation = stored["generation"].as_i64().filter(|stored| *stored > 0);
-        metadata["generation"] = json!(self.generation.or(stored_generation));
+        // The generation moves on from base's only if the caller's own change has moved it. It then
+        // stays below the stored one, so the caller cannot report the unseen spec as observed.
+        let shown = (self.generations)
+            .map(|(base, theirs)| base.saturating_add((stored_generation > Some(theirs)).into()));
+        metadata["generation"] = json!(shown.or(stored_generation));
         metadata["selfLink"] = json!(Some(self_link).filter(|link| !link.is_empty()));
         Ok(metadata)
     }
@@ -166,8 +169,8 @@ fn with_servers_edits<'a>(objects: [&'a Members; 3]) -> Option<Vec<(&'a str, Vec
     let names = contested.keys().filter(|name| is_wanted(name));
     names
         .map(|name| {
-            let echoed = echo(name, &ours[name], &merged[name], &stored[name]);
-            let text = parser.stand_ins.unfold(serde_json::to_vec(&echoed).ok()?);
+            let edited = with_edits(name, &ours[name], &merged[name], &stored[name]);
+            let text = parser.stand_ins.unfold(serde_json::to_vec(&edited).ok()?);
             Some((name.as_str(), text))
         })
         .collect()

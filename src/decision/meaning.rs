@@ -10,10 +10,13 @@ use crate::{
     merge::{fingerprint, instant},
 };
 
-/// A summary of a JSON value. Two values that the merge takes for the same have equal summaries.
-#[derive(Default, PartialEq)]
+/// A summary of a JSON value.
+#[derive(Default)]
 pub struct Meaning {
+    /// Equal for values that mean the same.
     pub hash: u64,
+    /// Equal only for values that are exactly equal.
+    pub exact: u64,
     /// A lower bound on the length of the value's text, however it is spelled.
     pub size: usize,
 }
@@ -36,6 +39,7 @@ impl Meaning {
         let text = leaf.as_str().filter(|text| instant(text).is_none());
         Ok(Self {
             hash: fingerprint(&leaf),
+            exact: leaf.as_str().map_or_else(|| fingerprint(&leaf), hash),
             size: 1 + text.map_or(0, str::len),
         })
     }
@@ -73,22 +77,32 @@ impl<'de> Visitor<'de> for Meaning {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        let (mut so_far, mut size) = (hash("list"), "[".len());
+        let (mut so_far, mut exact, mut size) = (hash("list"), hash("list"), "[".len());
         while let Some(item) = items.next_element::<Self>()? {
             so_far = hash((so_far, item.hash));
+            exact = hash((exact, item.exact));
             size += item.size + ",".len();
         }
-        Ok(Self { hash: so_far, size })
+        Ok(Self {
+            hash: so_far,
+            exact,
+            size,
+        })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self, A::Error> {
-        let (mut sum, mut size, null) = (hash("map"), "{".len(), fingerprint(&Value::Null));
+        let (mut sum, mut exact, mut size) = (hash("map"), hash("map"), "{".len());
         while let Some((name, value)) = members.next_entry::<String, Self>()? {
-            if value.hash != null {
+            exact = exact.wrapping_add(hash((&name, value.exact)));
+            if value.hash != fingerprint(&Value::Null) {
                 size += name.len() + value.size + r#""":,"#.len();
                 sum = sum.wrapping_add(hash((name, value.hash)));
             }
         }
-        Ok(Self { hash: sum, size })
+        Ok(Self {
+            hash: sum,
+            exact,
+            size,
+        })
     }
 }

@@ -110,7 +110,7 @@ impl<'a> Parser<'a> {
         let is_folded = [&*base, ours, theirs]
             .into_iter()
             .any(|side| self.stand_ins.behind(side).is_some());
-        if is_folded && !same(base, ours) && !same(base, theirs) {
+        if is_folded && !same(base, ours) && base != theirs {
             for side in [base, ours, theirs] {
                 self.open(side)?;
             }
@@ -240,16 +240,20 @@ fn texts<'a, const N: usize>(maps: [&Members<'a>; N], name: &str) -> [Option<&'a
     maps.map(|map| text(map, name))
 }
 
-/// The first text, if every version has one and they mean the same. Large ones must be spelled the
-/// same too, since they are compared piece by piece otherwise.
+/// The first text, if every version has one and they are equal. Of three versions the first is
+/// ours, which need only mean the same. Large ones must be spelled the same, since they are
+/// compared piece by piece otherwise.
 fn unchanged<const N: usize>(texts: [Option<&str>; N]) -> Option<&str> {
-    let first = (*texts.first()?)?;
-    let means_the_same = |text: &str| {
-        text.len().max(first.len()) < LARGE
-            && meaning(text).is_some_and(|it| meaning(first) == Some(it))
+    let (first, last) = ((*texts.first()?)?, (*texts.last()?)?);
+    let is_same = |at: usize, text: &str| {
+        text == last
+            || text.len().max(last.len()) < LARGE
+                && (meaning(text).zip(meaning(last))).is_some_and(|(a, b)| {
+                    a.exact == b.exact || N == 3 && at == 0 && a.hash == b.hash
+                })
     };
-    (texts.iter())
-        .all(|text| text.is_some_and(|text| text == first || means_the_same(text)))
+    (texts.iter().enumerate())
+        .all(|(at, text)| text.is_some_and(|text| is_same(at, text)))
         .then_some(first)
 }
 

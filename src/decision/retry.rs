@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     merge::{
-        Cause, Changes, Comparison, Endpoint, Objection, Strategy, last_written, patch,
-        same_content, same_spec, same_status,
+        Cause, Changes, Clash, Comparison, Endpoint, Objection, OwnWrite, Strategy, last_written,
+        patch, same_content, same_spec, same_status,
     },
     wire::json::{Members, splice},
 };
@@ -32,14 +32,33 @@ pub struct Decision {
 pub struct Retry {
     /// In the form of the caller's own, and locked on theirs.
     pub body: Vec<u8>,
-    /// None if nothing is skipped, so that the server's own answer can go back.
-    pub answer: Option<Draft>,
+    pub answer: Answer,
+}
+
+/// What the caller gets if the retry is stored.
+pub enum Answer {
+    /// The server's own. The caller has missed nothing, so there is nothing to guard.
+    Plain,
+    /// The server's own, with a fence behind it.
+    True,
+    /// The server's own would swap the spec under the caller.
+    Hidden(Draft),
 }
 
 impl Retry {
     /// The memory that it holds, in bytes.
     pub fn size(&self) -> usize {
-        self.body.capacity() + self.answer.as_ref().map_or(0, Draft::size)
+        self.body.capacity() + self.answer.size()
+    }
+}
+
+impl Answer {
+    /// The memory that it holds, in bytes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Hidden(draft) => draft.size(),
+            _ => 0,
+        }
     }
 }
 
@@ -63,13 +82,23 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
             Endpoint::Status => same_status(objects.base, objects.theirs),
             Endpoint::Object => same_spec(objects.base, objects.theirs),
         };
+    // `strict` never gets this far with a new spec or a deletion.
+    let hides = !versions.keeps_its_copy
+        && (!same_spec(objects.base, objects.theirs) || case.deletion_began());
+    // A patch does not show which copy it was made from. A hidden answer built on base would take
+    // the caller's own later writes out of that copy, and its next patch could then undo them.
+    let hides_own_write =
+        hides && versions.form == Form::MergePatch && versions.own_write != OwnWrite::None;
     let explanation = Explanation {
         cause: comparison.cause(),
-        needs: comparison.needs().filter(|_| is_known),
+        needs: comparison.needs().filter(|_| is_known && !hides_own_write),
         changes: Changes::of(&case),
     };
 
-    let verdict = match comparison.verdict(strategy) {
+    let verdict = match comparison
+        .verdict(strategy)
+        .and(Clash::OwnWriteUnseen.when(hides_own_write))
+    {
         Err(objection) => Err(objection),
         Ok(()) => {
             let merged = comparison.into_merged(strategy);
@@ -82,9 +111,11 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
             let skips = !same_content(objects.base, objects.theirs) || versions.skips_own_write();
             Ok(Retry {
                 body: parsed.stand_ins.unfold(body.ok_or(Unreadable::Malformed)?),
-                answer: skips
-                    .then(|| Draft::new(&case, &merged, &parsed.stand_ins))
-                    .transpose()?,
+                answer: match (hides, skips) {
+                    (true, _) => Answer::Hidden(Draft::new(&case, &merged, &parsed.stand_ins)?),
+                    (false, true) => Answer::True,
+                    (false, false) => Answer::Plain,
+                },
             })
         }
     };

@@ -1,4 +1,4 @@
-//! Short strings that take the place of JSON which the merge need not look into.
+//! Short values that take the place of JSON which the merge need not look into.
 //!
 //! Parsed, a run of small values takes thirty times the memory of its text. So three things stay
 //! text: a long list, until both sides turn out to have changed it; the members of a large map that
@@ -27,15 +27,17 @@ pub struct StandIns<'a>(HashMap<String, Replaced<'a>>);
 
 /// The text that one stand-in replaces.
 enum Replaced<'a> {
-    Value(&'a str),
+    /// Its stand-in is a string.
+    FieldSet(&'a str),
+    /// Its stand-in is `[{ID:null},"MEANING"]`, where the ID depends on the exact value. The merge
+    /// overlooks a null in ours but not in theirs, so it compares stand-ins as it would their lists.
+    List(&'a str),
     /// Members of one map, with commas between them. Their stand-in is a member whose value is `true`.
     Members(String),
 }
 
 impl<'a> StandIns<'a> {
     /// The text of a member with stand-ins for its long lists. None if one is nested too deeply.
-    ///
-    /// Lists that mean the same get the same stand-in, and the first is the one that is written out again.
     pub fn fold(&mut self, member: &str, text: &'a str) -> Option<String> {
         let (mut folded, mut name, mut rest) = (String::new(), member, text);
         let in_metadata = member == "metadata";
@@ -52,8 +54,12 @@ impl<'a> StandIns<'a> {
                     let fields = first_value(&rest[1..])?;
                     rest = &rest[1 + fields.len()..];
                     folded.push(':');
-                    let id = (fields.len() >= LARGE_FIELD_SET).then(|| hash(fields));
-                    self.push(&mut folded, fields, id);
+                    if fields.len() < LARGE_FIELD_SET {
+                        folded.push_str(fields);
+                    } else {
+                        let id = self.add(hash(fields), Replaced::FieldSet(fields));
+                        folded.extend(["\"", &id, "\""]);
+                    }
                 }
             } else if in_metadata && name == "managedFields" {
                 folded.push('[');
@@ -65,8 +71,13 @@ impl<'a> StandIns<'a> {
                 let meaning = if is_kept { None } else { Some(meaning(list)?) };
                 // The size must not depend on the spelling, or only one of two equal lists might be
                 // replaced.
-                let id = meaning.filter(|it| it.size >= LARGE).map(|it| it.hash);
-                self.push(&mut folded, list, id);
+                match meaning.filter(|it| it.size >= LARGE) {
+                    Some(it) => {
+                        let id = self.add(it.exact, Replaced::List(list));
+                        folded.push_str(&format!(r#"[{{"{id}":null}},"{:016x}"]"#, it.hash));
+                    }
+                    None => folded.push_str(list),
+                }
             }
         }
         folded.push_str(rest);
@@ -75,15 +86,15 @@ impl<'a> StandIns<'a> {
 
     /// One member that stands for several, given as text with commas between them.
     pub fn bundle(&mut self, members: String) -> (String, Value) {
-        let stand_in = stand_in(hash(("members", self.0.len())));
-        self.0.insert(stand_in.clone(), Replaced::Members(members));
-        (stand_in, true.into())
+        let id = hash(("members", self.0.len()));
+        (self.add(id, Replaced::Members(members)), true.into())
     }
 
     /// The text that a value stands in for, if it does.
     pub fn behind(&self, value: &Value) -> Option<&'a str> {
-        match self.0.get(value.as_str()?)? {
-            Replaced::Value(text) => Some(text),
+        let in_list = || Some(value[0].as_object()?.keys().next()?.as_str());
+        match self.0.get(value.as_str().or_else(in_list)?)? {
+            Replaced::FieldSet(text) | Replaced::List(text) => Some(text),
             Replaced::Members(_) => None,
         }
     }
@@ -99,33 +110,25 @@ impl<'a> StandIns<'a> {
             let replaced = text
                 .get(start..end)
                 .and_then(|stand_in| self.0.get(str::from_utf8(stand_in).ok()?));
-            let (original, ending) = match replaced {
-                Some(Replaced::Value(value)) => (*value, r#"""#),
-                Some(Replaced::Members(members)) => (members.as_str(), r#"":true"#),
+            let (original, before, after) = match replaced {
+                Some(Replaced::FieldSet(fields)) => (*fields, r#"""#, r#"""#),
+                Some(Replaced::List(list)) => (*list, r#"[{""#, r#"":null},"0123456789abcdef"]"#),
+                Some(Replaced::Members(members)) => (members.as_str(), r#"""#, r#"":true"#),
                 None => continue,
             };
-            if text[end..].starts_with(ending.as_bytes()) {
-                // The opening quote goes too.
-                parts.extend([&text[copied..start - 1], original.as_bytes()]);
-                copied = end + ending.len();
-            }
+            parts.extend([&text[copied..start - before.len()], original.as_bytes()]);
+            copied = end + after.len();
         }
         parts.push(&text[copied..]);
         parts.concat()
     }
 
-    /// Appends a value, or its stand-in if it has been given an id.
-    fn push(&mut self, folded: &mut String, value: &'a str, id: Option<u64>) {
-        let Some(stand_in) = id.map(stand_in) else {
-            return folded.push_str(value);
-        };
-        folded.extend(["\"", &stand_in, "\""]);
-        self.0.entry(stand_in).or_insert(Replaced::Value(value));
+    /// Keeps a text, and gives the string that names it.
+    fn add(&mut self, id: u64, replaced: Replaced<'a>) -> String {
+        let name = format!("{}{id:0HASH_DIGITS$x}", *PREFIX);
+        self.0.entry(name.clone()).or_insert(replaced);
+        name
     }
-}
-
-fn stand_in(id: u64) -> String {
-    format!("{}{id:0HASH_DIGITS$x}", *PREFIX)
 }
 
 fn first_value(text: &str) -> Option<&str> {

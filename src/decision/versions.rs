@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::{
+    fence::managed_fields,
     parse::{Parser, Unreadable, split},
     stand_ins::StandIns,
 };
@@ -36,6 +37,10 @@ pub struct Versions {
     pub own_write: OwnWrite,
     /// Base is an answer that itself stepped over a write of the caller's own.
     pub base_skipped_own_write: bool,
+    /// The caller gets an answer as a separate object, so a new spec in it changes nothing in its copy.
+    pub keeps_its_copy: bool,
+    /// The annotations by which an update takes a deliberate lock.
+    pub locks: Vec<&'static str>,
 }
 
 /// The metadata and status of each version, and the members of the spec that someone may have changed.
@@ -125,6 +130,11 @@ impl Versions {
             ours_is_opaque: self.ours_is_opaque,
             api_version: &self.api_version,
             own_write: self.own_write,
+            locks: &self.locks,
+            // The server ignores the `managedFields` that are sent to a subresource.
+            rewrites_managed_fields: self.endpoint == Endpoint::Object
+                && managed_fields(&self.json.ours)
+                    .is_some_and(|sent| Some(sent) != managed_fields(&self.json.base)),
         }
     }
 }

@@ -2,7 +2,7 @@
 //! hold them.
 
 mod certificates;
-mod files;
+pub mod files;
 mod pod_tokens;
 pub mod publish;
 mod state;

@@ -78,6 +78,14 @@ impl Identity {
         Token::new(self.token.clone())
     }
 
+    /// The key of the hashes in the state folder, which is the same after a restart.
+    pub fn hash_key(&self) -> [u8; 16] {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.token.as_bytes());
+        // No path has a NUL in it, so this is no upstream's token.
+        let tag = hmac::sign(&key, b"\0hash");
+        std::array::from_fn(|at| tag.as_ref()[at])
+    }
+
     /// A token that opens one further upstream, and no other.
     pub fn token_for(&self, kubeconfig: &Path) -> Token {
         let key = hmac::Key::new(hmac::HMAC_SHA256, self.token.as_bytes());

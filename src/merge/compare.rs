@@ -1,5 +1,8 @@
-//! Equality as the merge sees it: null equals absent, numbers go by value, timestamps by instant,
-//! and maps have no order.
+//! Equality as the merge sees it.
+//!
+//! The server spelled both base and theirs, so any difference between those two is somebody's edit,
+//! and they are compared exactly. A client spells ours in its own way, so ours is compared by
+//! meaning: null equals absent, numbers go by value, and timestamps by instant.
 
 use jiff::Timestamp;
 use serde_json::{Number, Value};
@@ -24,6 +27,12 @@ pub fn same(a: &Value, b: &Value) -> bool {
 /// Whether two maps are the same in every member that is not `ignored`.
 pub fn same_but_for(a: &Value, b: &Value, ignored: impl Fn(&str) -> bool) -> bool {
     a.is_object() == b.is_object() && members(a, b).all(|(name, a, b)| ignored(name) || same(a, b))
+}
+
+/// Whether two maps are exactly equal in every member that is not `ignored`.
+pub fn equal_but_for(a: &Value, b: &Value, ignored: impl Fn(&str) -> bool) -> bool {
+    a.is_object() == b.is_object()
+        && members(a, b).all(|(name, ..)| ignored(name) || a.get(name) == b.get(name))
 }
 
 /// Each name in either map, with the value on both sides. What is not a map has no members.

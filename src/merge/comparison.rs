@@ -32,6 +32,10 @@ pub struct Case<'a> {
     /// The API version of all three, as `managedFields` spells it.
     pub api_version: &'a str,
     pub own_write: OwnWrite,
+    /// The annotations by which an update takes a deliberate lock.
+    pub locks: &'a [&'a str],
+    /// Ours sets other `managedFields` than base has.
+    pub rewrites_managed_fields: bool,
 }
 
 /// All that can be merged, and what was found on the way.
@@ -151,7 +155,7 @@ impl<'a> Comparison<'a> {
 
     fn status_write(&self, strategy: Strategy) -> Result<(), Objection> {
         if strategy <= Strategy::Strict {
-            Clash::Deleting.when(self.deletion_began())?;
+            Clash::Deleting.when(self.case.deletion_began())?;
             Clash::StatusChanged.when(self.status.is_some())?;
             Clash::GenerationChanged.when(self.spec_changed())?;
         }
@@ -167,12 +171,17 @@ impl<'a> Comparison<'a> {
     }
 
     fn update(&self, strategy: Strategy) -> Result<(), Objection> {
-        let Sides { base, ours, theirs } = self.case.objects;
+        let Sides { base, theirs, .. } = self.case.objects;
+        Clash::Lock.when(self.case.takes_a_lock())?;
+        if self.case.rewrites_managed_fields {
+            // The retry would have to choose between these entries and the other writer's.
+            return Clash::Collision.at(true, &["metadata.managedFields".into()]);
+        }
         if same_content(base, theirs) {
             return Ok(());
         }
         Clash::ObjectChanged.when(strategy <= Strategy::Strict)?;
-        Clash::Deleting.when(self.deletion_began())?;
+        Clash::Deleting.when(self.case.deletion_began())?;
         Clash::OwnWriteUnseen
             .when(strategy.is_lossless() && self.case.own_write != OwnWrite::None)?;
         let theirs_changed_spec = !same_spec(base, theirs);
@@ -191,8 +200,8 @@ impl<'a> Comparison<'a> {
         Clash::Collision.at(true, collisions)?;
         Clash::Collision.at(strategy.is_lossless(), repeats)?;
         Clash::Collision.at(strategy.is_lossless(), equal_fields)?;
-        let ours_changed_spec =
-            !same_spec(base, ours) || entries(self.case.patch).any(|(name, _)| is_spec(name));
+        let ours_changed_spec = self.case.objects.ours_changed_spec()
+            || entries(self.case.patch).any(|(name, _)| is_spec(name));
         Clash::Collision
             .when(strategy == Strategy::Safe && ours_changed_spec && theirs_changed_spec)?;
         self.merged_status(strategy)
@@ -229,15 +238,6 @@ impl<'a> Comparison<'a> {
             )
     }
 
-    fn deletion_began(&self) -> bool {
-        let began = self
-            .case
-            .objects
-            .member("metadata")
-            .member("deletionTimestamp");
-        began.base.is_null() && !began.theirs.is_null()
-    }
-
     fn spec_changed(&self) -> bool {
         let Sides { base, theirs, .. } = self.case.objects;
         generation(base) != generation(theirs) || !same_spec(base, theirs)
@@ -247,10 +247,21 @@ impl<'a> Comparison<'a> {
 impl Case<'_> {
     /// Whether the request changes the status, or names it in a patch.
     pub fn changes_status(&self) -> bool {
-        let Sides { base, ours, .. } = self.objects;
         self.endpoint == Endpoint::Status
             || self.writes_status
-                && (!same_status(base, ours) || self.patch.get("status").is_some())
+                && (self.objects.ours_changed_status() || self.patch.get("status").is_some())
+    }
+
+    /// Whether theirs has begun to delete the object.
+    pub fn deletion_began(&self) -> bool {
+        let began = self.objects.member("metadata").member("deletionTimestamp");
+        began.base.is_null() && !began.theirs.is_null()
+    }
+
+    fn takes_a_lock(&self) -> bool {
+        let annotations = self.objects.member("metadata").member("annotations");
+        let mut locks = self.locks.iter().map(|name| annotations.member(name));
+        locks.any(|lock| lock.ours_changed() && !lock.ours.is_null())
     }
 }
 
@@ -263,7 +274,7 @@ fn merge_spec(case: &Case, keys: &ListKeys, merged: &mut Map<String, Value>, fou
             in_spec: true,
         }
         .merge(&path, sides, keys);
-        if sides.ours_changed() || !sides.theirs_changed() {
+        if sides.ours_changed() || !sides.theirs_changed() && !value.is_null() {
             merged.insert(name.into(), value);
         }
     }

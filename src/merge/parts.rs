@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::compare::{members, same, same_but_for};
+use super::{
+    compare::{equal_but_for, members, same},
+    sides::Sides,
+};
 
 /// Where a request is sent, which decides what the server takes from it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,24 +24,41 @@ pub fn is_spec(member: &str) -> bool {
     !matches!(member, "apiVersion" | "kind" | "metadata" | "status")
 }
 
-/// Whether two versions differ only in the server's own bookkeeping.
+/// Whether two stored versions differ only in the server's own bookkeeping.
 pub fn same_content(a: &Value, b: &Value) -> bool {
     let is_bookkeeping =
         |name: &str| matches!(name, "resourceVersion" | "managedFields" | "selfLink");
-    same_but_for(&a["metadata"], &b["metadata"], is_bookkeeping)
+    equal_but_for(&a["metadata"], &b["metadata"], is_bookkeeping)
         && same_status(a, b)
         && same_spec(a, b)
 }
 
-/// Whether two versions have the same status.
+/// Whether two stored versions have exactly the same status.
 pub fn same_status(a: &Value, b: &Value) -> bool {
-    let [a, b] = [a, b].map(|object| Some(&object["status"]).filter(|status| !status.is_null()));
-    same(a.unwrap_or(&EMPTY), b.unwrap_or(&EMPTY))
+    status(a) == status(b)
 }
 
-/// Whether two versions have the same spec.
+/// Whether two stored versions have exactly the same spec.
 pub fn same_spec(a: &Value, b: &Value) -> bool {
-    members(a, b).all(|(name, a, b)| !is_spec(name) || same(a, b))
+    equal_but_for(a, b, |name| !is_spec(name))
+}
+
+impl Sides<&Value> {
+    /// Whether the status of ours means something else than base's. These are whole objects.
+    pub fn ours_changed_status(self) -> bool {
+        self.map(status).ours_changed()
+    }
+
+    /// Whether the spec of ours means something else than base's. These are whole objects.
+    pub fn ours_changed_spec(self) -> bool {
+        members(self.base, self.ours).any(|(name, base, ours)| is_spec(name) && !same(base, ours))
+    }
+}
+
+fn status(object: &Value) -> &Value {
+    Some(&object["status"])
+        .filter(|status| !status.is_null())
+        .unwrap_or(&EMPTY)
 }
 
 /// An object's generation, for the kinds that keep one.

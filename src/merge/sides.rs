@@ -1,8 +1,14 @@
 //! One place in each of the three versions.
 
+use std::sync::LazyLock;
+
 use serde_json::{Map, Value};
 
 use super::compare::{entries, members, same};
+use crate::hash::hash;
+
+/// A value that no object has, and that no merge keeps.
+static OTHER: LazyLock<Value> = LazyLock::new(|| hash("other").into());
 
 /// What the caller read, what it sent, and what is stored now.
 #[derive(Clone, Copy)]
@@ -26,17 +32,30 @@ impl<T> Sides<T> {
 impl<'a> Sides<&'a Value> {
     /// One member of three maps.
     pub fn member(self, name: &str) -> Self {
-        self.map(|side| &side[name])
+        let mut member = self.map(|side| &side[name]);
+        // A null and an absent member read alike. If theirs has turned one into the other, base
+        // gets another value, so that the change shows.
+        if member.base.is_null() && member.theirs.is_null() && self.theirs_changed_member(name) {
+            member.base = &OTHER;
+            if member.ours.is_null() {
+                member.ours = &OTHER;
+            }
+        }
+        member
     }
 
-    /// Whether ours differs from base.
+    /// Whether ours means something else than base.
     pub fn ours_changed(self) -> bool {
         !same(self.base, self.ours)
     }
 
-    /// Whether theirs differs from base.
+    /// Whether theirs differs from base in any way.
     pub fn theirs_changed(self) -> bool {
-        !same(self.base, self.theirs)
+        self.base != self.theirs
+    }
+
+    fn theirs_changed_member(self, name: &str) -> bool {
+        self.base.get(name) != self.theirs.get(name)
     }
 
     /// The value, unless both sides changed it.
@@ -65,10 +84,10 @@ impl<'a> Sides<&'a Value> {
         {
             let value = merge(name, self.member(name));
             // A null that a side spelled out is kept, as a nullable field stores it.
+            let has_null = |side: &Value| side.get(name) == Some(&Value::Null);
             if !value.is_null()
-                || [self.ours, self.theirs]
-                    .iter()
-                    .any(|side| side.get(name) == Some(&Value::Null))
+                || has_null(self.theirs)
+                || has_null(self.ours) && !self.theirs_changed_member(name)
             {
                 merged.insert(name.into(), value);
             }

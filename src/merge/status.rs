@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    compare::{entries, same},
+    compare::{entries, equal_but_for, same},
     findings::Findings,
     keyed::{Keyed, align, assemble},
     list_keys::ListKeys,
@@ -109,7 +109,7 @@ impl Status {
             .map(controller)
             .collect();
         let merged = entries.into_iter().map(|entry| {
-            let theirs_changed = !same_gateway_entry(entry.base, entry.theirs);
+            let theirs_changed = entry.theirs_changed();
             match (ours_changed(&entry), theirs_changed) {
                 (true, true) => self.contested_gateway_entry(&path, entry),
                 (true, false) => entry.ours.clone(),
@@ -136,7 +136,7 @@ impl Status {
         } else if same_beside_conditions(ours, theirs) || same_beside_conditions(base, ours) {
             Some(theirs)
         } else {
-            same_beside_conditions(base, theirs).then_some(ours)
+            equal_but_for(base, theirs, |name| name == "conditions").then_some(ours)
         };
         let merged = rest.and_then(|rest| {
             let mut entry = rest.as_object()?.clone();

@@ -78,6 +78,9 @@ pub enum Clash {
     OwnWriteUnseen,
     Deleting,
     Finalizer,
+    Lock,
+    /// The caller has not seen a change, and would undo it or go on without it for too long.
+    UnseenChange,
 }
 
 /// Why a strategy does not merge a conflict, and the paths that made it so.
@@ -89,7 +92,7 @@ pub struct Objection {
 
 impl Clash {
     /// Objects if `applies`.
-    pub(super) fn when(self, applies: bool) -> Result<(), Objection> {
+    pub fn when(self, applies: bool) -> Result<(), Objection> {
         match applies {
             true => Err(Objection {
                 clash: self,

@@ -6,15 +6,18 @@ use std::{
 };
 
 use bytes::Bytes;
+use http::{Response, StatusCode};
 
 use super::errors::{Error, set_outcome};
 use crate::{
-    body::Overflow,
+    body::{Body, Overflow, boxed},
     cache_wait::After,
-    merge::Strategy,
+    merge::{Clash, Strategy},
     policy::{InForce, Policy, Scope},
-    rescue::{Conflict, Declined, Learned, Lock, Outcome, Reason, Record, Rescuer},
+    rescue::{Conflict, Declined, Learned, Lock, Outcome, Passage, Reason, Record, Rescuer},
+    serve::respond,
     telemetry::{journal::Journal, logs::RateLimit},
+    wire::{path::Target, status},
     write::{Reply, Write},
 };
 
@@ -35,6 +38,7 @@ impl Conflicts {
         &self,
         write: Write,
         body: Result<Bytes, Overflow>,
+        passage: Option<Passage>,
         mut original: Reply,
     ) -> Result<(Reply, After), Error> {
         let (labels, verb) = (write.labels(true), write.verb);
@@ -53,10 +57,12 @@ impl Conflicts {
                 (
                     self.settle(
                         Conflict {
+                            is_fabric8: self.rescuer.callers.is_fabric8(&write.head),
                             write,
                             lock,
                             strategy,
                             copy,
+                            passage,
                         },
                         scope,
                         &policy,
@@ -101,6 +107,29 @@ impl Conflicts {
         };
         set_outcome(&mut reply.response, reason);
         Ok((reply, after))
+    }
+
+    /// The 409 for a write that a fence has refused, in the API server's own words.
+    pub fn refuse(&self, write: &Write) -> Response<Body> {
+        let (labels, reason) = (write.labels(true), Reason::Clash(Clash::UnseenChange));
+        if let Some(scope) = write.scope() {
+            drop(Record::new(
+                self.journal.clone(),
+                write,
+                scope,
+                reason.into(),
+            ));
+        }
+        if write.scope() != Some(Scope::Status) {
+            self.journal.add_other(labels, write.verb);
+        }
+        self.journal.add_returned(labels);
+        labels.count("restatus_stale_writes_refused_total");
+        let Target { resource, name, .. } = &write.target;
+        let status = status::conflict(&resource.group, &resource.plural, name);
+        let mut response = respond(StatusCode::CONFLICT, "application/json", status).map(boxed);
+        set_outcome(&mut response, Some(reason));
+        response
     }
 
     async fn settle(&self, conflict: Conflict, scope: Scope, policy: &Policy) -> Outcome {

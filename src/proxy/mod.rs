@@ -3,6 +3,7 @@
 mod annotations;
 mod conflict;
 mod errors;
+mod follower;
 mod headers;
 mod marked_patch;
 mod port;
@@ -18,16 +19,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use http::{HeaderMap, header::HOST};
 use tokio::time::timeout;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     admin::Admin,
+    hash,
     identity::{Identity, PodTokens, publish::Publisher},
+    memory,
     policy::{InForce, Policy},
-    rescue::{Start, await_explanations},
+    rescue::{Start, Store, await_explanations},
     serve::Address,
     telemetry::{
         journal::Journal,
@@ -92,7 +95,12 @@ impl Proxy {
         let metrics = Metrics::install("proxy")?.with_policy(policy.clone());
         describe_proxy_metrics();
         let identity = Identity::open(&state_dir)?;
+        ensure!(
+            hash::set_key(identity.hash_key()),
+            "a hash was made before its key was read, so no fence would outlast a restart"
+        );
         let shared = Arc::new(Shared {
+            fences: Arc::new(Store::open(&state_dir, &memory::FENCES)?),
             publisher: Publisher::new(
                 &identity,
                 &state_dir,

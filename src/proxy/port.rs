@@ -8,12 +8,13 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{conflict::Conflicts, relay::Relay, write::Writes};
 use crate::{
+    hash::hash,
     identity::{
         Identity, PodTokens, Token,
         publish::{Entrance, Publisher},
     },
     policy::InForce,
-    rescue::{Rescuer, Start},
+    rescue::{Fences, Rescuer, Start, Store},
     serve::Server,
     telemetry::{describe, journal::Journal},
     upstream::{Selection, Source, Upstream},
@@ -29,6 +30,7 @@ const RETRY_EXTRA: Duration = Duration::from_secs(10);
 pub struct Shared {
     pub identity: Identity,
     pub start: Start,
+    pub fences: Arc<Store>,
     pub publisher: Publisher,
     pub listeners: Arc<[SocketAddr]>,
     pub policy: InForce,
@@ -67,6 +69,13 @@ impl Port {
         let (upstream, selection) = Upstream::new(source, shared.listeners.clone()).await?;
         let upstream = Arc::new(upstream);
         let sender = Arc::new(Sender::new(upstream.clone()));
+        let fences = Fences {
+            store: shared.fences.clone(),
+            port: match &role {
+                Role::Main => 0,
+                Role::Extra(file) => hash(file.to_string_lossy()),
+            },
+        };
         let relay = Arc::new(Relay {
             token: match &role {
                 Role::Main => Token {
@@ -77,7 +86,7 @@ impl Port {
             },
             writes: Writes {
                 conflicts: Conflicts {
-                    rescuer: Arc::new(Rescuer::new(sender.clone(), shared.start)),
+                    rescuer: Arc::new(Rescuer::new(sender.clone(), shared.start, fences)),
                     policy: shared.policy.clone(),
                     journal: shared.journal.clone(),
                 },

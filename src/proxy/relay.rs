@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use http::{
     Method, Request, Response, StatusCode,
-    header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE},
+    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE},
 };
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{errors::Error, headers, stream::Stream, upgrade, write::Writes};
+use super::{errors::Error, follower::Follower, headers, stream::Stream, upgrade, write::Writes};
 use crate::{
-    body::{Body, Overflow, Payload, boxed},
+    body::{Body, Overflow, Payload, boxed, header},
     cache_wait::Watch,
     identity::Token,
     telemetry::{labels::ResourceLabels, requests, traffic::Subject},
@@ -20,6 +20,7 @@ use crate::{
     wire::{
         object::Encoding,
         path::{Query, Target},
+        watch::Scanner,
     },
     write::Write,
 };
@@ -53,7 +54,9 @@ impl Relay {
         let result = match (head, upgrade) {
             (Err(error), _) => Err(error),
             (Ok(head), Some(upgrade)) => {
-                Box::pin(upgrade.relay(&self.upstream, head, boxed(body))).await
+                let watch = target.filter(|_| verb == "watch");
+                let follower = watch.and_then(|target| self.follow_websocket(&head, &target));
+                Box::pin(upgrade.relay(&self.upstream, head, boxed(body), follower)).await
             }
             (Ok(head), None) => match target {
                 Some(target) if is_stream => {
@@ -126,7 +129,7 @@ impl Relay {
         let query = Query(head.path.query().unwrap_or_default());
         // It is scanned under any policy, since that may change while the watch is open.
         let watch = is_watch.then(|| Watch::of(target, query)).flatten();
-        if watch.is_some() && self.writes.waits_for(&target.resource) {
+        if watch.is_some() && self.writes.rescues(&target.resource) {
             // Newer servers gzip watches, and the scanner reads them as they go by.
             head.headers.remove(ACCEPT_ENCODING);
         }
@@ -139,10 +142,39 @@ impl Relay {
             .get(CONTENT_TYPE)
             .and_then(|value| Encoding::of(value.to_str().ok()?));
         let encoding = encoding.filter(|_| !headers.contains_key(CONTENT_ENCODING));
-        let tracker = watch
-            .zip(encoding)
-            .map(|(watch, encoding)| self.writes.cache_wait.track(watch, encoding));
-        Ok(response.map(|body| Body::new(Stream::new(body, is_watch, tracker, self.stop.clone()))))
+        let follower = watch.map(Arc::new).zip(encoding).map(|(watch, encoding)| {
+            let echoes = &self.writes.conflicts.rescuer.echoes;
+            Follower {
+                repeater: echoes.listen(&head, target, watch.clone(), encoding),
+                ..self.follow(target, watch, Scanner::new(encoding))
+            }
+        });
+        Ok(
+            response
+                .map(|body| Body::new(Stream::new(body, is_watch, follower, self.stop.clone()))),
+        )
+    }
+
+    /// Its caller gets no hidden answer, so a watch over a WebSocket needs no echo.
+    fn follow_websocket(&self, head: &Head, target: &Target) -> Option<Follower> {
+        self.writes
+            .conflicts
+            .rescuer
+            .callers
+            .watches_by_websocket(head);
+        let accept = header(&head.headers, ACCEPT);
+        let watch = Watch::of(target, Query(head.path.query().unwrap_or_default()))
+            .filter(|_| !Encoding::Protobuf.is_allowed_by(accept))?;
+        Some(self.follow(target, watch.into(), Scanner::websocket()))
+    }
+
+    fn follow(&self, target: &Target, watch: Arc<Watch>, scanner: Scanner) -> Follower {
+        Follower {
+            resource: target.resource.clone(),
+            tracker: self.writes.cache_wait.track(watch, scanner),
+            repeater: None,
+            rescuer: self.writes.conflicts.rescuer.clone(),
+        }
     }
 }
 

@@ -9,9 +9,9 @@ use bytes::Bytes;
 use hyper::body::{Body as HttpBody, Frame};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
+use super::follower::Follower;
 use crate::{
     body::{Body, BoxError},
-    cache_wait::Tracker,
     upstream::Failure,
 };
 
@@ -19,7 +19,7 @@ use crate::{
 pub struct Stream {
     body: Body,
     is_watch: bool,
-    tracker: Option<Tracker>,
+    follower: Option<Follower>,
     stopping: Pin<Box<WaitForCancellationFutureOwned>>,
 }
 
@@ -27,7 +27,7 @@ impl Stream {
     pub fn new(
         body: Body,
         is_watch: bool,
-        tracker: Option<Tracker>,
+        follower: Option<Follower>,
         stop: CancellationToken,
     ) -> Self {
         if is_watch {
@@ -36,7 +36,7 @@ impl Stream {
         Self {
             body,
             is_watch,
-            tracker,
+            follower,
             stopping: Box::pin(stop.cancelled_owned()),
         }
     }
@@ -58,15 +58,18 @@ impl HttpBody for Stream {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        if self.tracker.as_ref().is_none_or(Tracker::is_between_events)
-            && self.stopping.as_mut().poll(cx).is_ready()
-        {
-            return Poll::Ready(None);
+        if (self.follower.as_ref()).is_none_or(|follower| follower.tracker.is_between_events()) {
+            if self.stopping.as_mut().poll(cx).is_ready() {
+                return Poll::Ready(None);
+            }
+            if let Some(Poll::Ready(echo)) = self.follower.as_mut().map(|it| it.poll_echo(cx)) {
+                return Poll::Ready(Some(Ok(Frame::data(echo))));
+            }
         }
         Poll::Ready(match ready!(Pin::new(&mut self.body).poll_frame(cx)) {
             Some(Ok(frame)) => {
-                if let Some((tracker, chunk)) = self.tracker.as_mut().zip(frame.data_ref()) {
-                    tracker.forwarded(chunk);
+                if let Some((follower, chunk)) = self.follower.as_mut().zip(frame.data_ref()) {
+                    follower.forwarded(chunk);
                 }
                 Some(Ok(frame))
             }

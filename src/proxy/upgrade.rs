@@ -1,10 +1,10 @@
-//! exec, attach and port-forward: WebSocket or SPDY, relayed as bytes.
+//! exec, attach, port-forward and fabric8's watches: WebSocket or SPDY, relayed as bytes.
 
 use std::io::{self, ErrorKind};
 
 use http::{
     HeaderValue, Request, Response, StatusCode,
-    header::{CONNECTION, UPGRADE},
+    header::{CONNECTION, SEC_WEBSOCKET_EXTENSIONS, UPGRADE},
 };
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
@@ -12,8 +12,9 @@ use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     sync::Semaphore,
 };
+use tokio_util::io::InspectWriter;
 
-use super::{errors::Error, headers::connection_options};
+use super::{errors::Error, follower::Follower, headers::connection_options};
 use crate::{
     body::{Body, boxed, full},
     memory,
@@ -49,6 +50,7 @@ impl Upgrade {
         upstream: &Upstream,
         mut head: Head,
         body: Body,
+        follower: Option<Follower>,
     ) -> Result<Response<Body>, Error> {
         let permit = TUNNELS.try_acquire().map_err(|_| Error::TooManyUpgrades)?;
         head.headers
@@ -62,12 +64,20 @@ impl Upgrade {
         if response.status() != StatusCode::SWITCHING_PROTOCOLS {
             return Ok(response.map(boxed));
         }
+        // An extension, such as compression, would change the frames.
+        let mut follower =
+            follower.filter(|_| !response.headers().contains_key(SEC_WEBSOCKET_EXTENSIONS));
         let server = hyper::upgrade::on(&mut response);
         tokio::spawn(async move {
             // Both connections have left the tasks that counted them, and each direction has a buffer.
             let _shares = [(); 3].map(|()| memory::connection());
             if let Ok((caller, server)) = tokio::try_join!(self.caller, server) {
                 let (from_caller, to_caller) = tokio::io::split(TokioIo::new(caller));
+                let to_caller = InspectWriter::new(to_caller, move |sent: &[u8]| {
+                    if let Some(follower) = &mut follower {
+                        follower.forwarded(sent);
+                    }
+                });
                 let (from_server, to_server) = tokio::io::split(TokioIo::new(server));
                 if let Err(error) =
                     tokio::try_join!(pump(from_caller, to_server), pump(from_server, to_caller))

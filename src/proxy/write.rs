@@ -1,4 +1,4 @@
-//! The life of a write: send, rescue, answer, cache wait. It is the same for a status, an update
+//! The life of a write: fence, send, rescue, answer, cache wait. It is the same for a status, an update
 //! and a patch.
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -9,11 +9,13 @@ use tokio::time::Instant;
 
 use super::{conflict::Conflicts, errors::Error, marked_patch::restore_lock};
 use crate::{
-    body::{Body, Payload, boxed},
+    body::{Body, Overflow, Payload, boxed},
     cache_wait::{After, Answer, CacheWait},
+    echo,
     merge::Strategy,
+    rescue::Check,
     telemetry::labels::ResourceLabels,
-    wire::path::Resource,
+    wire::{object::Meta, path::Resource},
     write::{Hold, Sender, Write},
 };
 
@@ -59,40 +61,57 @@ impl Writes {
             made_from: body.as_ref().ok().and_then(|body| write.made_from(body)),
         });
 
-        let hold = if may_wait {
+        let Conflicts {
+            rescuer, journal, ..
+        } = &self.conflicts;
+        let passage = match Box::pin(rescuer.check(&write, payload.whole())).await {
+            Ok(Check::Refused) => {
+                self.count(&write, true);
+                return Ok(self.conflicts.refuse(&write));
+            }
+            Ok(Check::Passed(passage)) => Some(passage),
+            // The API server takes no body of that size.
+            Ok(Check::Open) | Err(Overflow::TooLarge) => None,
+            Err(Overflow::NoMemory) => return Err(Error::NoMemory),
+        };
+        let moves_a_fence = passage.as_ref().is_some_and(|it| it.left.is_some());
+        let hold = if moves_a_fence {
+            write.ask_for_a_readable_answer();
+            Hold::Always
+        } else if may_wait {
             Hold::IfRoom
         } else {
             Hold::ForLedger
         };
         let sent = self.sender.send(&write, &write.head, payload, hold).await;
-        let journal = &self.conflicts.journal;
-        if write.edits() && !write.target.resource.is_lease() {
-            let exists = sent
-                .as_ref()
-                .is_ok_and(|reply| !matches!(reply.code().as_u16(), 401 | 403 | 404));
-            let labels = write.labels(exists);
-            if write.target.is_status() {
-                labels.count("restatus_status_writes_total");
-            }
-            // A resource that may not exist has no labels, and would hide every rule that matches nothing.
-            if exists || !ResourceLabels::is_other(labels.group, labels.resource) {
-                journal.add_write(labels, write.target.is_status());
-            }
-        }
+        let exists = sent
+            .as_ref()
+            .is_ok_and(|reply| !matches!(reply.code().as_u16(), 401 | 403 | 404));
+        self.count(&write, exists);
         if stopped.is_some_and(|stopped| stopped.load(Relaxed)) {
             return Err(Error::NoMemory);
         }
+        let (object, echo) = (rescuer.fences.key_of(&write), echo::Subject::of(&write));
         let mut conflicted = None;
         let (reply, after) = match sent? {
             reply if reply.code() == StatusCode::CONFLICT => {
                 conflicted = Some(write.labels(true));
-                Box::pin(self.conflicts.handle(write, body, reply)).await?
+                Box::pin(self.conflicts.handle(write, body, passage, reply)).await?
             }
-            reply => {
+            mut reply => {
                 drop(body);
+                if let Some(passage) = passage.filter(|_| reply.code().is_success()) {
+                    Box::pin(rescuer.fences.advance(&write, passage, &mut reply)).await;
+                }
                 (reply, after)
             }
         };
+        if let Some(version) = reply.shows.as_ref().and_then(Meta::version) {
+            rescuer.fences.reached(object, version);
+        }
+        if let Some(echo) = echo.filter(|_| reply.code().is_success() && !reply.is_hidden) {
+            rescuer.echoes.stop(&echo);
+        }
 
         if let Some((origin, shows)) = origin.zip(reply.shows.as_ref()) {
             let answer = Answer {
@@ -110,10 +129,31 @@ impl Writes {
         Ok(reply.response)
     }
 
-    /// Whether the policy has the cache wait on for a resource. `observe` holds no answer.
-    pub fn waits_for(&self, resource: &Resource) -> bool {
+    /// Counts a write. `exists` says that the server has shown there is such a resource.
+    fn count(&self, write: &Write, exists: bool) {
+        if !write.edits() || write.target.resource.is_lease() {
+            return;
+        }
+        let labels = write.labels(exists);
+        if write.target.is_status() {
+            labels.count("restatus_status_writes_total");
+        }
+        // A resource that may not exist has no labels, and would hide every rule that matches nothing.
+        if exists || !ResourceLabels::is_other(labels.group, labels.resource) {
+            self.conflicts
+                .journal
+                .add_write(labels, write.target.is_status());
+        }
+    }
+
+    /// Whether the policy lets a resource's conflicts be rescued at all.
+    pub fn rescues(&self, resource: &Resource) -> bool {
         let policy = self.conflicts.policy.get();
-        policy.cache_wait
-            && policy.strategy_for(&resource.group, &resource.plural) != Strategy::Observe
+        policy.strategy_for(&resource.group, &resource.plural) != Strategy::Observe
+    }
+
+    /// Whether the policy has the cache wait on for a resource. `observe` holds no answer.
+    fn waits_for(&self, resource: &Resource) -> bool {
+        self.conflicts.policy.get().cache_wait && self.rescues(resource)
     }
 }

@@ -7,13 +7,13 @@ use serde::Serialize;
 
 use super::{
     advice::{NEGLIGIBLE_PERCENT, advise},
-    evidence::{count, strategy_of},
+    evidence::{cases, count, strategy_of},
     setting::{Destination, Recommendation, Suggestion},
 };
 use crate::{
     cluster::{Unreachable, Workload},
-    merge::Strategy,
-    policy::{Policy, Scope},
+    merge::{Clash, Strategy},
+    policy::{Policy, Scope, locks, why_strict},
     telemetry::{
         page::{Count, Page, Pattern, Role, Tally, Totals, Verdict, total},
         unmatched::{Unmatched, unmatched},
@@ -67,6 +67,8 @@ pub(super) struct Resource {
     pub group: String,
     pub resource: String,
     pub strategy: Strategy,
+    /// Sentences on why restatus holds back rescues of this resource.
+    pub held_back: Vec<String>,
     pub total_rescued: u64,
     pub total_returned: u64,
     #[serde(flatten)]
@@ -159,6 +161,7 @@ impl Resource {
             group: totals.group.clone(),
             resource: totals.resource.clone(),
             strategy: strategy_of(totals, &page.policy),
+            held_back: held_back(page, totals),
             total_rescued: totals.total_rescued(),
             total_returned: totals.total_returned,
             status,
@@ -167,6 +170,21 @@ impl Resource {
             other_conflicts: totals.other_conflicts.clone(),
         }
     }
+}
+
+fn held_back(page: &Page, totals: &Totals) -> Vec<String> {
+    let Totals {
+        group, resource, ..
+    } = totals;
+    let is_named = (page.policy.rules.iter()).any(|rule| rule.matches(group, resource));
+    let strict = why_strict(group, resource)
+        .filter(|_| !is_named)
+        .map(|why| format!("This resource stays on strict unless a rule names it. {why}"));
+    let met_a_lock = cases(page, totals).any(|it| it.verdict.reason == <&str>::from(Clash::Lock));
+    let locks = locks().filter(|_| met_a_lock).map(|(annotation, why)| {
+        format!("An update that sets the annotation {annotation} is never rescued. {why}")
+    });
+    strict.into_iter().chain(locks).collect()
 }
 
 fn commonest(page: &Page, totals: &Totals, scope: Scope) -> Vec<Pattern> {

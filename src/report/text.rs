@@ -155,6 +155,7 @@ impl Resource {
             "{name} ({}): {} rescued, {} returned",
             self.strategy, self.total_rescued, self.total_returned
         )];
+        lines.extend(self.held_back.iter().map(|why| format!("  {why}")));
         for (title, section) in [
             ("Status writes", &self.status),
             ("Whole-object updates", &self.updates),

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use http::{
     HeaderValue, StatusCode,
     header::{CONTENT_TYPE, RETRY_AFTER},
@@ -12,9 +13,11 @@ use tokio::{
 };
 
 use super::{
-    answer,
+    callers::Callers,
     conflict::{Conflict, Lock},
     copies::{Copies, Copy},
+    fences::{Check, Fences, Reserved},
+    hidden,
     judge::{Plan, judge},
     own_writes::{OwnWrites, Start},
     reads::{Reads, own_request},
@@ -23,16 +26,19 @@ use super::{
     versions::Gathered,
 };
 use crate::{
-    body::{Payload, SMALL},
+    body::{Overflow, Payload, SMALL},
     decision::{Explanation, Form},
+    echo::Echoes,
     memory::MIB,
-    merge::{Cause, Strategy},
+    merge::{Cause, Clash, Strategy},
     upstream::Failure,
     wire::object::Meta,
     write::{Hold, Reply, Sender, Write},
 };
 
 const MAX_ATTEMPTS: u32 = 5;
+/// A worker that writes from each hidden answer reads only after a 409, so it has to get one.
+const MAX_FOLLOW_UPS: u8 = 4;
 /// For the reads, and for starting attempts. A retry that has left gets as long as the caller waits,
 /// as the caller's own request would have.
 const DEADLINE: Duration = Duration::from_secs(2);
@@ -49,6 +55,9 @@ pub struct Rescuer {
     sender: Arc<Sender>,
     start: Start,
     copies: Copies,
+    pub fences: Fences,
+    pub echoes: Arc<Echoes>,
+    pub callers: Callers,
 }
 
 /// How a rescue ended.
@@ -88,8 +97,8 @@ pub struct Learned {
 pub enum Unconfirmed {
     #[error(transparent)]
     Lost(Failure),
-    #[error("the API server's answer cannot be read")]
-    Unreadable,
+    #[error("the API server's answer cannot be read, or its fence cannot be saved")]
+    NoAnswer,
 }
 
 /// What the server made of one retry.
@@ -100,15 +109,27 @@ enum Retried {
 }
 
 impl Rescuer {
-    pub fn new(sender: Arc<Sender>, start: Start) -> Self {
+    pub fn new(sender: Arc<Sender>, start: Start, fences: Fences) -> Self {
         Self {
             sender,
             start,
             copies: Copies::default(),
+            fences,
+            echoes: Arc::default(),
+            callers: Callers::default(),
         }
     }
 
-    /// The answer that a write was made from, if its marker is valid.
+    /// Checks a write against its caller's fences, before it is sent.
+    pub async fn check(
+        &self,
+        write: &Write,
+        body: Result<&Bytes, Overflow>,
+    ) -> Result<Check, Overflow> {
+        self.fences.check(&self.reads(write), body).await
+    }
+
+    /// The hidden answer that a write was made from, if its marker is valid.
     pub fn followed_copy(&self, write: &Write, lock: &Lock) -> Option<Copy> {
         self.copies
             .find(&lock.follows(write)?, std::time::Instant::now())
@@ -117,6 +138,8 @@ impl Rescuer {
     /// Frees what has expired, which a quiet proxy would otherwise keep.
     pub fn sweep(&self) {
         self.copies.sweep(std::time::Instant::now());
+        self.fences.sweep();
+        self.echoes.sweep();
     }
 
     /// Tries to store the caller's change on top of the current version.
@@ -154,7 +177,7 @@ impl Rescuer {
         let history = self.sender.history(&conflict.write);
         let rescuer = self.clone();
         tokio::spawn(async move {
-            let reads = rescuer.reads(&conflict);
+            let reads = rescuer.reads(&conflict.write);
             let judged = within(deadline(&conflict), async {
                 let gathered = Gathered::read(&reads, &conflict, &mut None).await?;
                 let own_writes =
@@ -174,9 +197,13 @@ impl Rescuer {
         learned: &mut Learned,
         record: &mut Record,
     ) -> Result<Outcome, Declined> {
+        if conflict.follow_ups() > MAX_FOLLOW_UPS {
+            *learned = self.known(conflict);
+            return Err(Reason::Clash(Clash::UnseenChange).into());
+        }
         let _permit = UNDER_WAY.try_acquire().map_err(|_| Reason::Overloaded)?;
         let _turn = wait_for_turn(conflict.lock.body.len()).await?;
-        let (reads, deadline) = (self.reads(conflict), deadline(conflict));
+        let (reads, deadline) = (self.reads(&conflict.write), deadline(conflict));
         let mut gathered = within(
             deadline,
             Gathered::read(&reads, conflict, &mut learned.latest),
@@ -201,16 +228,14 @@ impl Rescuer {
                 within(deadline, judge(&reads, conflict, &gathered, own_writes)).await?;
             learned.missed_own_write = judgement.explanation.cause == Cause::OwnWrite;
             self.note(conflict, judgement.explanation, record);
-            let plan = judgement.plan?;
-            if !answer::is_possible(conflict, &gathered, &plan) {
-                return Err(Reason::Encoding.into());
-            }
+            let mut plan = judgement.plan?;
+            let fence = self.prepare(conflict, &gathered, &mut plan)?;
             record.retried();
             match self.retry(conflict, &plan).await? {
                 Retried::Stored(reply) => {
-                    let answer = answer::give(conflict, gathered, plan, reply, &self.copies).await;
+                    let answer = self.answer(conflict, gathered, plan, fence, reply).await;
                     return Ok(answer.map_or(
-                        Outcome::Unknown(Err(Unconfirmed::Unreadable)),
+                        Outcome::Unknown(Err(Unconfirmed::NoAnswer)),
                         Outcome::Rescued,
                     ));
                 }
@@ -219,6 +244,50 @@ impl Rescuer {
             }
         }
         Err(Reason::Exhausted.into())
+    }
+
+    /// Makes sure of all that the answer needs, since a stored retry cannot be taken back.
+    fn prepare(
+        &self,
+        conflict: &Conflict,
+        gathered: &Gathered,
+        plan: &mut Plan,
+    ) -> Result<Option<Reserved>, Declined> {
+        if let Some(draft) = &plan.draft {
+            if !hidden::is_possible(conflict, gathered, draft) {
+                return Err(Reason::Encoding.into());
+            }
+            let theirs = &gathered.theirs;
+            self.echoes
+                .expect(&conflict.write, &theirs.meta, theirs.json.len())?;
+        }
+        Ok(plan
+            .fence
+            .take()
+            .map(|fence| self.fences.reserve(fence))
+            .transpose()?)
+    }
+
+    /// Turns the server's reply to a stored retry into the caller's answer.
+    async fn answer(
+        &self,
+        conflict: &Arc<Conflict>,
+        gathered: Gathered,
+        plan: Plan,
+        fence: Option<Reserved>,
+        mut reply: Reply,
+    ) -> Option<Reply> {
+        if let Some(fence) = fence {
+            self.fences
+                .put_up(&conflict.write, fence, &mut reply)
+                .await?;
+        } else if plan.draft.is_some() {
+            let (encoding, stored) = reply.plain.as_ref()?;
+            self.echoes
+                .start(&conflict.write, reply.shows.as_ref()?, *encoding, stored);
+            hidden::give(conflict, gathered, plan, &mut reply, &self.copies).await?;
+        }
+        Some(reply)
     }
 
     async fn retry(&self, conflict: &Conflict, plan: &Plan) -> Result<Retried, Declined> {
@@ -281,10 +350,10 @@ impl Rescuer {
         record.explained(explanation, own_writers);
     }
 
-    fn reads<'a>(&'a self, conflict: &'a Conflict) -> Reads<'a> {
+    fn reads<'a>(&'a self, write: &'a Write) -> Reads<'a> {
         Reads {
             upstream: &self.sender.upstream,
-            write: &conflict.write,
+            write,
         }
     }
 }

@@ -5,6 +5,7 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 
 use super::{
     copies::{Copy, Key},
+    fences::Passage,
     reason::{Declined, Reason},
 };
 use crate::{
@@ -24,8 +25,11 @@ pub struct Conflict {
     pub write: Write,
     pub lock: Lock,
     pub strategy: Strategy,
-    /// The answer that the caller wrote from, if this is a follow-up.
+    /// The hidden answer that the caller wrote from, if this is a follow-up.
     pub copy: Option<Copy>,
+    /// The fence at its version, which it has passed.
+    pub passage: Option<Passage>,
+    pub is_fabric8: bool,
 }
 
 /// A request's body that names a resourceVersion.
@@ -87,13 +91,21 @@ impl Lock {
 }
 
 impl Conflict {
-    /// Whether the body was made from an answer that is not remembered. Against the version that
-    /// it names, whatever takes that answer's write back would look like no change at all.
+    /// Whether the body was made from an answer that is not remembered. After a hidden answer,
+    /// whatever takes that answer's write back would look like no change at all. After a true one,
+    /// no fence has checked it.
     pub(super) fn has_lost_its_base(&self) -> bool {
         let meta = &self.lock.meta;
-        let is_from_answer = Marker::parse(&meta.self_link)
-            .is_some_and(|marker| marker.resource_version == meta.resource_version);
-        is_from_answer && self.copy.is_none()
+        let fence = self.passage.as_ref().map(|passage| passage.token.into());
+        let is_lost = |marker: Marker| {
+            marker.resource_version == meta.resource_version && Some(marker.token) != fence
+        };
+        self.copy.is_none() && Marker::parse(&meta.self_link).is_some_and(is_lost)
+    }
+
+    /// How many follow-up writes in a row there are, with this one.
+    pub(super) fn follow_ups(&self) -> u8 {
+        self.copy.as_ref().map_or(0, |copy| copy.follow_ups + 1)
     }
 
     /// Whether the write went to the object or to its status.

@@ -1,4 +1,4 @@
-//! The answers that rescues have given. Each is the base of any write that the caller makes from it.
+//! The hidden answers that rescues have given. Each is the base of any write that the caller makes from it.
 //! To forget one costs a 409, and never a write.
 
 use std::{
@@ -25,6 +25,8 @@ pub struct Copy {
     pub stored: u64,
     /// The rescue stepped over an earlier write of the caller's own, which this copy may lack.
     pub skipped_own_write: bool,
+    /// How many follow-up writes in a row have led to it.
+    pub follow_ups: u8,
 }
 
 /// What a write must match to be a follow-up.
@@ -137,6 +139,7 @@ mod tests {
                     protobuf: None,
                     stored: 7,
                     skipped_own_write: false,
+                    follow_ups: 0,
                 },
                 now,
             )

@@ -12,9 +12,12 @@ use super::{
 };
 use crate::{
     body::{charged, reserve},
-    decision::{self, Decision, Draft, Explanation, Form, Retry, Unreadable, Versions},
+    decision::{
+        self, Answer, Decision, Draft, Explanation, Fence, Form, Retry, Unreadable, Versions,
+    },
     memory::Share,
     merge::{Cause, Endpoint, OwnWrite, Sides, Strategy},
+    policy::locks,
     wire::object::Encoding,
     worker,
 };
@@ -29,20 +32,12 @@ pub struct Judgement {
 pub struct Plan {
     pub body: Bytes,
     pub encoding: Encoding,
-    pub answer: Answer,
+    /// The hidden answer, unless the caller gets the server's own.
+    pub draft: Option<Draft>,
+    /// What is to guard the server's own answer, if the caller has missed anything.
+    pub fence: Option<Fence>,
+    pub skips_own_write: bool,
     _draft: Share,
-}
-
-/// What the caller gets if the retry is stored.
-pub enum Answer {
-    /// Nothing was skipped, so the server's own answer is true.
-    Servers,
-    Drafted {
-        draft: Draft,
-        skipped_own_write: bool,
-    },
-    /// There is no base to build on.
-    CallersBody,
 }
 
 /// Decides one attempt.
@@ -73,6 +68,8 @@ pub async fn judge(
         manager: conflict.write.field_manager(),
         own_write: own_writes.guess(),
         base_skipped_own_write: conflict.skipped_own_write(),
+        keeps_its_copy: conflict.is_fabric8,
+        locks: locks().map(|(annotation, _)| annotation).collect(),
     };
     let mut decision = decide(&versions, strategy).await?;
     let held = |decision: &Decision| reserve(decision.verdict.as_ref().map_or(0, Retry::size));
@@ -86,7 +83,7 @@ pub async fn judge(
     }
     // The ledger only guesses at own writes. That is checked only before a rescue, since a needless
     // 409 loses nothing.
-    let mut is_own = own_writes.is_certain();
+    let (mut is_own, mut own_versions) = (own_writes.is_certain(), Vec::new());
     let may_be_rescued = strategy.is_lossless()
         && decision
             .explanation
@@ -94,10 +91,12 @@ pub async fn judge(
             .is_some_and(Strategy::is_lossless);
     if may_be_rescued && own_writes.are_possible(&decision) {
         let _held = held(&decision)?;
-        let (traced, is_named) = own_writes.trace(reads, &versions).await?;
-        is_own |= is_named && matches!(traced, OwnWrite::Unseen | OwnWrite::Contested);
-        if traced != versions.own_write {
-            versions.own_write = traced;
+        let traced = own_writes.trace(reads, &versions).await?;
+        is_own |=
+            traced.is_named && matches!(traced.own_write, OwnWrite::Unseen | OwnWrite::Contested);
+        own_versions = traced.versions;
+        if traced.own_write != versions.own_write {
+            versions.own_write = traced.own_write;
             decision = decide(&versions, strategy).await?;
         }
     }
@@ -110,20 +109,35 @@ pub async fn judge(
     if is_own {
         explanation.cause = Cause::OwnWrite;
     }
-    let skipped_own_write = versions.skips_own_write();
-    let drafted = |draft| Answer::Drafted {
-        draft,
-        skipped_own_write,
-    };
     let plan = async {
-        let retry = verdict?;
-        let answer = retry.answer.map_or(Answer::Servers, drafted);
-        if !versions.ours_is_opaque {
-            return Plan::new(retry.body, Encoding::Json, answer);
-        }
-        let (body, size) = (conflict.lock.body.clone(), retry.body.len());
-        let body = worker::run(size, move || opaque_retry(&body, &retry.body)).await;
-        Plan::new(body.ok_or(Reason::Encoding)?, Encoding::Protobuf, answer)
+        let Retry { body, answer } = verdict?;
+        let (body, _draft) = (charged(body)?, reserve(answer.size())?);
+        let (draft, fence) = match answer {
+            Answer::Hidden(draft) => (Some(draft), None),
+            Answer::Plain if inherited(conflict).is_none() => (None, None),
+            // An explanation sends no retry.
+            _ if strategy == Strategy::Observe => (None, None),
+            _ => (
+                None,
+                Some(fence(conflict, gathered, own_versions, &body).await?),
+            ),
+        };
+        let (encoding, body) = if versions.ours_is_opaque {
+            let sent = conflict.lock.body.clone();
+            let body = worker::run(body.len(), move || opaque_retry(&sent, &body)).await;
+            (Encoding::Protobuf, charged(body.ok_or(Reason::Encoding)?)?)
+        } else {
+            (Encoding::Json, body)
+        };
+        let skips_own_write = versions.skips_own_write();
+        Ok(Plan {
+            body,
+            encoding,
+            draft,
+            fence,
+            skips_own_write,
+            _draft,
+        })
     };
     Ok(Judgement {
         explanation,
@@ -145,7 +159,7 @@ async fn without_base(
     why: &Declined,
     is_own: bool,
 ) -> Judgement {
-    // Without a base the answer is the caller's own body, and a patch cannot serve as that.
+    // A patch has no whole status to put on theirs.
     let needs = (conflict.lock.form == Form::Object).then_some(Strategy::Overwrite);
     let plan = async {
         if needs != Some(conflict.strategy) {
@@ -154,7 +168,16 @@ async fn without_base(
         let (ours, theirs) = (gathered.ours.json.clone(), gathered.theirs.json.clone());
         let size = ours.len() + theirs.len();
         let body = worker::run(size, move || decision::overwrite(&ours, &theirs)).await?;
-        Plan::new(body, Encoding::Json, Answer::CallersBody)
+        let body = charged(body)?;
+        // The caller's own body cannot serve as a hidden answer, since its spec may be blank.
+        Ok(Plan {
+            fence: Some(fence(conflict, gathered, Vec::new(), &body).await?),
+            body,
+            encoding: Encoding::Json,
+            draft: None,
+            skips_own_write: is_own,
+            _draft: reserve(0)?,
+        })
     };
     let cause = if is_own {
         Cause::OwnWrite
@@ -171,18 +194,40 @@ async fn without_base(
     }
 }
 
-impl Plan {
-    fn new(body: Vec<u8>, encoding: Encoding, answer: Answer) -> Result<Self, Declined> {
-        let size = if let Answer::Drafted { draft, .. } = &answer {
-            draft.size()
-        } else {
-            0
-        };
-        Ok(Self {
-            body: charged(body)?,
-            encoding,
-            answer,
-            _draft: reserve(size)?,
-        })
+/// The fence for a retry. It holds the unseen change, and any earlier one that the caller still lacks.
+async fn fence(
+    conflict: &Conflict,
+    gathered: &Gathered,
+    own_versions: Vec<Bytes>,
+    retry: &Bytes,
+) -> Result<Fence, Declined> {
+    // A fence stands at a range of versions.
+    gathered.theirs.meta.version().ok_or(Reason::NoBase)?;
+    let base = gathered.base.as_ref().ok().map(|base| base.json.clone());
+    let (theirs, retry, form) = (
+        gathered.theirs.json.clone(),
+        retry.clone(),
+        conflict.lock.form,
+    );
+    let copy =
+        (base.clone().filter(|_| form == Form::MergePatch)).unwrap_or(gathered.ours.json.clone());
+    let size = (3 + own_versions.len()) * theirs.len() + retry.len();
+    let mut fence = worker::run(size, move || {
+        let merged = decision::expected(&theirs, &retry, form)?;
+        let mut fence = Fence::new(base.as_deref(), &copy, &theirs, &merged)?;
+        // Someone may have taken back an own write, which base does not have but another copy does.
+        for own in own_versions {
+            fence.add(&Fence::new(Some(&own), &own, &theirs, &merged)?);
+        }
+        Ok::<_, Unreadable>(fence)
+    })
+    .await?;
+    if let Some(earlier) = inherited(conflict) {
+        fence.add(earlier);
     }
+    Ok(fence)
+}
+
+fn inherited(conflict: &Conflict) -> Option<&Fence> {
+    conflict.passage.as_ref()?.left.as_ref()
 }

@@ -1,10 +1,12 @@
-//! What happens after a 409: the reads, the decision, the retries and the answer.
+//! What happens after a 409: the reads, the decision, the retries, the answer and its fence.
 
-mod answer;
 mod attempts;
 mod base;
+mod callers;
 mod conflict;
 mod copies;
+mod fences;
+mod hidden;
 mod judge;
 mod ours;
 mod own_writes;
@@ -15,6 +17,7 @@ mod versions;
 
 pub use attempts::{Learned, Outcome, Rescuer, Unconfirmed, await_explanations};
 pub use conflict::{Conflict, Lock};
+pub use fences::{Check, Fences, Passage, Store};
 pub use own_writes::Start;
 pub use reason::{Declined, Reason};
 pub use record::Record;

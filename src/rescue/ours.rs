@@ -4,7 +4,6 @@
 //! translate the rest, but audit logs and admission webhooks see it, so it is the last resort.
 
 use bytes::Bytes;
-use serde_json::Value;
 
 use super::{
     base::Base,
@@ -15,7 +14,11 @@ use super::{
 use crate::{
     body::charged,
     merge::{Endpoint, Strategy, is_spec},
-    wire::{json, object::Encoding, protobuf},
+    wire::{
+        json::{self, raw},
+        object::Encoding,
+        protobuf,
+    },
     worker,
 };
 
@@ -79,11 +82,12 @@ impl Ours {
         let json = worker::run(object.len() + body.len(), move || {
             let object = json::members(&object)?;
             let placeholder = opaque.map(|endpoint| match endpoint {
-                Endpoint::Status => ("status", Value::from("changed")),
+                Endpoint::Status => ("status", raw(br#""changed""#)),
                 // It stands for the whole spec, even of a kind that spreads that over several members.
-                Endpoint::Object => ("spec", Value::from("changed")),
+                Endpoint::Object => ("spec", raw(br#""changed""#)),
             });
-            let metadata = ("metadata", protobuf::writable_metadata(&body)?);
+            let metadata = protobuf::writable_metadata(&body)?;
+            let metadata = ("metadata", Some(&*metadata));
             json::splice(&object, placeholder.into_iter().chain([metadata]))
         });
         Ok(Self {

@@ -38,6 +38,15 @@ pub struct OwnWrites<'a> {
     started: Timestamp,
 }
 
+/// What the object's history shows of the caller's own writes.
+pub struct Traced {
+    pub own_write: OwnWrite,
+    /// `managedFields` names the caller for one of the writes on the way.
+    pub is_named: bool,
+    /// The versions before theirs that the caller may have stored, and so may hold a copy of.
+    pub versions: Vec<Bytes>,
+}
+
 impl<'a> OwnWrites<'a> {
     pub fn new(
         conflict: &'a Conflict,
@@ -96,16 +105,16 @@ impl<'a> OwnWrites<'a> {
                 && (self.is_restart || manager_may_have)
     }
 
-    /// Steps back from theirs to the caller's copy. The flag says that `managedFields` names the
-    /// caller for one of the writes on the way.
-    pub async fn trace(
-        &self,
-        reads: &Reads<'_>,
-        versions: &Versions,
-    ) -> Result<(OwnWrite, bool), Declined> {
+    /// Steps back from theirs to the caller's copy.
+    pub async fn trace(&self, reads: &Reads<'_>, versions: &Versions) -> Result<Traced, Declined> {
         let owned = versions.clone();
         let mut trail = worker::run(versions.size(), move || owned.trail()).await?;
-        let (mut is_named, mut after) = (false, self.theirs.clone());
+        let mut after = self.theirs.clone();
+        let mut traced = Traced {
+            own_write: OwnWrite::Contested,
+            is_named: false,
+            versions: Vec::new(),
+        };
         let step = |before: &Bytes, after: &Bytes| {
             let (before, after, endpoint) = (before.clone(), after.clone(), versions.endpoint);
             worker::run(before.len() + after.len(), move || {
@@ -126,7 +135,8 @@ impl<'a> OwnWrites<'a> {
                     };
                     trail.add(&step(&versions.json.base, &after.json).await?, author);
                 }
-                return Ok((trail.own_write(), is_named));
+                traced.own_write = trail.own_write();
+                break;
             }
             if steps == MAX_STEPS_BACK {
                 break;
@@ -140,11 +150,14 @@ impl<'a> OwnWrites<'a> {
                 .answered_with(version)
                 .is_some_and(|write| write.is_status);
             let author = self.author(version, &step, &versions.manager);
-            is_named |= author != Author::Other && step.writers.contains(&versions.manager);
+            if author != Author::Other && steps > 0 {
+                traced.versions.push(after.json);
+            }
+            traced.is_named |= author != Author::Other && step.writers.contains(&versions.manager);
             trail.add(&step, author);
             after = *before;
         }
-        Ok((OwnWrite::Contested, is_named))
+        Ok(traced)
     }
 
     fn author(&self, version: u64, step: &Step, manager: &str) -> Author {

@@ -85,7 +85,7 @@ pub fn describe_proxy_metrics() {
     );
     describe_counter!(
         "restatus_stale_writes_refused_total",
-        "Writes made from a rescue's answer that got their 409."
+        "Writes that got a 409 from a fence, or that were made from a hidden answer and got their 409."
     );
     describe_counter!("restatus_requests_total", "Requests answered.");
     describe_counter!(

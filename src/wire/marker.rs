@@ -15,7 +15,7 @@ const ESCAPE: usize = r"\u003d".len();
 /// What a marker says.
 #[derive(Debug, PartialEq)]
 pub struct Marker {
-    /// The name under which the answer is remembered.
+    /// The name under which a hidden answer is remembered, or that of the fence behind a true one.
     pub token: u128,
     /// The version that the answer carries.
     pub resource_version: String,

@@ -2,6 +2,7 @@
 //! so the fuzz targets compile this folder on its own.
 
 pub mod json;
+pub mod json_patch;
 pub mod marker;
 mod meta;
 pub mod object;

@@ -4,12 +4,12 @@ use std::io::Read;
 
 use bytes::Bytes;
 use http::{
-    Response, StatusCode,
-    header::{CONTENT_ENCODING, CONTENT_TYPE},
+    HeaderValue, Response, StatusCode,
+    header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE},
 };
 
 use crate::{
-    body::{Body, BoxError, MAX_HELD, Payload, SMALL, header},
+    body::{Body, BoxError, MAX_HELD, Payload, SMALL, charged_regardless, full, header},
     upstream::Failure,
     wire::object::{Encoding, Meta},
 };
@@ -21,15 +21,18 @@ pub struct Reply {
     pub shows: Option<Meta>,
     /// The body, if it was held and is not compressed.
     pub plain: Option<(Encoding, Bytes)>,
+    /// It is a hidden answer, and so does not show what is stored.
+    pub is_hidden: bool,
 }
 
 impl Reply {
     /// A reply whose body streams on without being looked at.
-    pub(super) fn unread(response: Response<Body>) -> Self {
+    pub fn unread(response: Response<Body>) -> Self {
         Self {
             response,
             shows: None,
             plain: None,
+            is_hidden: false,
         }
     }
 
@@ -65,7 +68,20 @@ impl Reply {
             response: Response::from_parts(head, payload.into_body()),
             shows,
             plain,
+            is_hidden: false,
         })
+    }
+
+    /// Gives the caller another body than the server's.
+    pub fn replace_body(&mut self, encoding: Encoding, body: Bytes) {
+        let headers = self.response.headers_mut();
+        headers.insert(
+            CONTENT_TYPE,
+            HeaderValue::from_static(encoding.media_type()),
+        );
+        headers.insert(CONTENT_LENGTH, body.len().into());
+        *self.response.body_mut() = full(charged_regardless(body));
+        self.plain = None;
     }
 
     /// The HTTP status code.

@@ -1,8 +1,8 @@
 //! A request that changes an object, and who sent it.
 
 use http::{
-    Method,
-    header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
+    HeaderValue, Method,
+    header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
 };
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     wire::{
         object::Encoding,
         path::{Query, Target},
+        watch::ObjectId,
     },
 };
 
@@ -59,6 +60,15 @@ impl Write {
         self.query().is_dry_run()
     }
 
+    /// Asks for the answer without compression, and in JSON if the caller accepts that.
+    pub fn ask_for_a_readable_answer(&mut self) {
+        let (headers, json) = (&mut self.head.headers, Encoding::Json);
+        headers.remove(ACCEPT_ENCODING);
+        if json.is_allowed_by(header(headers, ACCEPT)) {
+            headers.insert(ACCEPT, HeaderValue::from_static(json.media_type()));
+        }
+    }
+
     /// The resourceVersion that the body of an update or a merge patch names, if that comes early in it.
     pub fn made_from(&self, body: &[u8]) -> Option<u64> {
         let encoding = match self.scope()? {
@@ -98,6 +108,19 @@ impl Write {
                 .unwrap_or_default();
             program[..program.floor_char_boundary(MAX_MANAGER_BYTES)].into()
         })
+    }
+
+    /// The object, as a watch's events name it.
+    pub fn object_id(&self) -> ObjectId {
+        ObjectId::new(
+            self.target.namespace.as_bytes(),
+            self.target.name.as_bytes(),
+        )
+    }
+
+    /// The same for each write with this `User-Agent`.
+    pub fn caller(&self) -> u64 {
+        hash(header(&self.head.headers, USER_AGENT))
     }
 
     /// The same for each write of this object with this `User-Agent`. The name serves as well as the

@@ -93,9 +93,14 @@ func expect(ns cluster.Namespace, versions map[string]string, outcomes map[strin
 		printed := ns.Kubectl("logs", pod.Name, "--container", library)
 		for _, loader := range loaders {
 			name := library + "-" + loader
-			// The answers must keep the listed resourceVersion. With a newer one, the second write would
-			// succeed without being a follow-up.
-			want := fmt.Sprintf("%s MODIFIED %s %s", name, outcomes[loader].codes, versions[name])
+			// A hidden answer keeps the listed resourceVersion, so the second write is a follow-up. fabric8 gets true answers.
+			version := versions[name]
+			if library == "fabric8" && outcomes[loader].conditions != nil {
+				var stored corev1.Service
+				cluster.Must(t, ns.Get(t.Context(), name, &stored))
+				version = stored.ResourceVersion
+			}
+			want := fmt.Sprintf("%s MODIFIED %s %s", name, outcomes[loader].codes, version)
 			if !slices.Contains(strings.Split(printed, "\n"), want) {
 				t.Errorf("%s did not print %q, but:\n%s", library, want, printed)
 				continue
@@ -110,7 +115,7 @@ func expectStored(ns cluster.Namespace, name string, want outcome) {
 	t := ns.T
 	var stored corev1.Service
 	cluster.Must(t, ns.Get(t.Context(), name, &stored))
-	if stored.Annotations["edited"] != "yes" {
+	if stored.Spec.Selector["edited"] != "yes" {
 		t.Errorf("%s lost the edit that its status write conflicted with", name)
 	}
 	conditions := map[string]string{}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -16,7 +17,15 @@ type history struct {
 
 // checker replays the commits of one object after another.
 type checker struct {
-	found Violations
+	found    Violations
+	accepted Counts
+	// refusals has the attempts that a fence may have refused, by caller and object.
+	refusals map[[2]string][]*attempt
+	// stored has every version by its resourceVersion, and storedBy the steps that were answered with it.
+	stored   map[string]*version
+	storedBy map[string][]step
+	// firstWith has, for each object's managedFields, the resourceVersion at which they first appeared.
+	firstWith map[uint64]string
 	// unstored has the attempts, by ID, for which no commit has been seen yet.
 	unstored map[string]*attempt
 	// effective has the writes that changed something.
@@ -34,10 +43,17 @@ type step struct {
 	before, after *version
 }
 
-func (h history) check() Violations {
-	c := &checker{found: Violations{}, unstored: map[string]*attempt{}, effective: map[*write]bool{}}
+func (h history) check() (Violations, Counts) {
+	c := &checker{
+		found: Violations{}, accepted: Counts{}, refusals: map[[2]string][]*attempt{},
+		stored: map[string]*version{}, storedBy: map[string][]step{}, firstWith: map[uint64]string{},
+		unstored: map[string]*attempt{}, effective: map[*write]bool{},
+	}
 	for _, a := range h.attempts {
 		c.unstored[a.id] = a
+		if key := [2]string{a.caller, a.object}; a.metUnseenChange() || a.inDoubt() {
+			c.refusals[key] = append(c.refusals[key], a)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.commits)) {
 		c.replay(h.commits[name])
@@ -47,7 +63,7 @@ func (h history) check() Violations {
 			c.checkUnstored(a)
 		}
 	}
-	return c.found
+	return c.found, c.accepted
 }
 
 func (c *checker) replay(commits []commit) {
@@ -64,6 +80,14 @@ func (c *checker) replay(commits []commit) {
 			c.steps = append(c.steps, s)
 			c.checkStored(s, commit.gone())
 			c.checkAnswer(s)
+			if s.after != nil {
+				c.storedBy[s.after.resourceVersion] = append(c.storedBy[s.after.resourceVersion], s)
+			}
+		}
+		// The answer to a write that removes the object has the version before it.
+		if v := commit.stored; v != nil && c.stored[v.resourceVersion] == nil {
+			c.stored[v.resourceVersion] = v
+			c.firstWith[v.managers] = cmp.Or(c.firstWith[v.managers], v.resourceVersion)
 		}
 		before = commit.stored
 	}
@@ -75,10 +99,17 @@ func (c *checker) checkUnstored(a *attempt) {
 	switch {
 	case a.inDoubt() || a.code == http.StatusNotFound && a.current == nil:
 		return
+	// The server refuses a finalizer that an old copy brings back during deletion.
+	case a.code == http.StatusUnprocessableEntity && a.known[deleting] != "" && c.hasOutlastedAFence(a):
+		return
 	case a.code != http.StatusConflict && a.code != http.StatusNotFound:
 		class = Answer
 	// A resourceVersion is never reused, so a copy that was current after the refusal was current during it too.
 	case a.current != nil && a.current.resourceVersion == a.sent.resourceVersion && maps.Equal(a.current.fields, a.known):
+		if c.mayRefuse(a) {
+			c.accepted[NeedlessRefusal]++
+			return
+		}
 		class = Refusal
 	default:
 		return

@@ -2,12 +2,14 @@ package history
 
 import (
 	"maps"
-	"reflect"
+	"net/http"
 	"slices"
 )
 
-// checkAnswer requires that the answer matches the commit. A rescued answer must also show no change that its
-// writer had not read.
+// maxFollowUps is how many writes in a row may be rescued from hidden answers.
+const maxFollowUps = 4
+
+// checkAnswer requires that the answer matches the commit, unless it has to be hidden.
 func (c *checker) checkAnswer(s step) {
 	switch {
 	case s.inDoubt():
@@ -15,30 +17,56 @@ func (c *checker) checkAnswer(s step) {
 		c.report(Answer, "the write was stored, but refused")
 	case s.rescued() == (s.before.resourceVersion == s.sent.resourceVersion):
 		c.report(Answer, "the outcome %q does not say whether the write was retried", s.outcome)
+	case s.hasHiddenAnswer() && s.after != nil:
+		c.checkHiddenAnswer(s)
 	case s.rescued() && s.answer != nil && s.after != nil:
-		c.checkRescuedAnswer(s)
-	case !reflect.DeepEqual(s.answer, s.after):
+		c.checkTrueAnswer(s)
+	case !s.after.isUnmarked(s.answer):
 		c.report(Answer, "the answer is %s, but the server stored %s", s.answer, s.after)
 	}
 }
 
-func (c *checker) checkRescuedAnswer(s step) {
-	// If the rescue skipped nothing, the server's own answer is as good as a fresh read.
-	if maps.Equal(s.before.fields, s.known) && reflect.DeepEqual(s.answer, s.after) {
-		return
+// named is the content of the version that the request names.
+func (c *checker) named(s step) fields {
+	if named := c.stored[s.sent.resourceVersion]; named != nil {
+		return named.fields
 	}
-	if s.answer.resourceVersion != s.sent.resourceVersion {
-		c.report(Unearned, "the caller has not seen %v", s.before.fields.differences(s.known))
-	} else if s.answer.marker == "" {
+	return s.shown
+}
+
+func (c *checker) checkTrueAnswer(s step) {
+	switch named := c.named(s); {
+	case !s.after.isUnmarked(s.answer):
+		c.report(Unearned, "the answer is %s, but the server stored %s", s.answer, s.after)
+	case s.caller != fabric8 && s.before.fields.swapsSpec(s.shown) && s.before.fields.swapsSpec(named):
+		c.report(Swapped, "the caller has not seen %v", s.before.fields.differences(s.shown))
+	// If the rescue skipped nothing, the server's own answer is as good as a fresh read.
+	case s.answer.marker == "" && !maps.Equal(s.before.fields, named) && !maps.Equal(s.before.fields, s.shown):
 		c.report(Unmarked, "selfLink is empty")
 	}
+}
 
-	want := s.known.with(s.changes)
+// checkHiddenAnswer requires that the answer shows no change that its writer had not been shown.
+func (c *checker) checkHiddenAnswer(s step) {
+	named := c.named(s)
+	switch {
+	case s.caller == fabric8 || !s.before.fields.swapsSpec(s.shown) && !s.before.fields.swapsSpec(named):
+		c.report(Untrue, "the caller has not seen %v", s.before.fields.differences(s.shown))
+	case s.answer.marker == "":
+		c.report(Unmarked, "selfLink is empty")
+	case s.sent.marker != "" && s.hidden > maxFollowUps:
+		c.report(Endless, "it follows %d hidden answers", s.hidden)
+	}
+
+	want := s.shown.with(s.changes)
 	foreign := slices.DeleteFunc(want.differences(s.answer.fields), func(f field) bool {
 		// The answer is built on the base. Without a valid marker, the base is the stored version that the request
 		// names, which lacks the caller's rescued writes since then. The caller has seen those older values before.
 		_, meant := s.changes[f]
-		return !meant && slices.ContainsFunc(s.earlier, func(known fields) bool { return known[f] == s.answer.fields[f] })
+		// A patch has no such answer, since the caller's next patch would then undo its own write.
+		isOlder := named[f] == s.answer.fields[f] || slices.ContainsFunc(s.earlier, func(known fields) bool { return known[f] == s.answer.fields[f] })
+		isOwn := len(s.earlier) > 0 && s.earlier[0][f] != s.known[f]
+		return !meant && isOlder && !(isOwn && s.verb.method() == http.MethodPatch)
 	})
 	newest := s.sent.generation
 	if slices.ContainsFunc(s.changes.sorted(), func(f field) bool { return f.place == inSpec }) {

@@ -11,7 +11,7 @@ func (c *checker) checkStored(s step, gone bool) {
 		c.report(Edit, "the write was meant for an earlier object of this name")
 	}
 	if s.verb == Delete && !maps.Equal(s.before.fields, s.known) {
-		c.report(Deletion, "the deleter had not seen %v", s.before.fields.differences(s.known))
+		c.reportLoss(Deletion, "the deleter had not seen %v", s.before.fields.differences(s.known))
 	}
 	if s.after == nil {
 		return
@@ -27,7 +27,7 @@ func (c *checker) checkStored(s step, gone bool) {
 	changed := s.before.fields.differences(s.after.fields)
 	if len(changed) > 0 {
 		if c.effective[s.write] {
-			c.report(Twice, "a resent request changed %v again", changed)
+			c.reportLoss(Twice, "a resent request changed %v again", changed)
 		}
 		c.effective[s.write] = true
 	}
@@ -39,8 +39,12 @@ func (c *checker) checkStored(s step, gone bool) {
 // checkPremises requires that each changed field had the value from which the writer decided.
 func (c *checker) checkPremises(s step) {
 	for _, f := range s.changes.sorted() {
-		if f != deleting && s.before.fields[f] != s.known[f] && !c.repeatsOwnCondition(s, f) {
-			c.report(classOf(f), "%s was changed from %q to %q, but it was %q", f, s.known[f], s.changes[f], s.before.fields[f])
+		switch {
+		case f == deleting || s.before.fields[f] == s.known[f] || c.repeatsOwnCondition(s, f):
+		case c.repeatsUnseenChange(s, f):
+			c.accepted[SameChange]++
+		default:
+			c.reportLoss(classOf(f), "%s was changed from %q to %q, but it was %q", f, s.known[f], s.changes[f], s.before.fields[f])
 		}
 	}
 }
@@ -57,10 +61,14 @@ func (c *checker) checkEffect(s step) {
 	want := s.before.fields.with(s.changes)
 	for _, f := range want.differences(s.after.fields) {
 		class := classOf(f)
-		if _, meant := s.changes[f]; meant {
+		if _, meant := s.changes[f]; meant && c.repeatsUnseenChange(s, f) {
+			// The body had no change here, so a later one by someone else has stayed.
+			c.accepted[SameChange]++
+			continue
+		} else if meant {
 			class = Dropped
 		}
-		c.report(class, "%s is %q, not %q", f, s.after.fields[f], want[f])
+		c.reportLoss(class, "%s is %q, not %q", f, s.after.fields[f], want[f])
 	}
 	// If another writer's value stays, that writer can be thought of as having written a moment later. That does
 	// not hold for the writer's own earlier change, so a request that sends the older value must be refused.
@@ -79,7 +87,7 @@ func (c *checker) checkCleanup(s step) {
 	}
 	for _, f := range s.before.fields.differences(s.known) {
 		if f.isResource() && s.before.fields[f] != "" {
-			c.report(Leak, "the guard was removed by a writer that had not seen %s=%q", f, s.before.fields[f])
+			c.reportLoss(Leak, "the guard was removed by a writer that had not seen %s=%q", f, s.before.fields[f])
 		}
 	}
 }

@@ -34,9 +34,11 @@ func (s *script) refuse(writer string, verb Verb, from *version, changes fields)
 	sent := *from
 	sent.fields = from.fields.with(changes)
 	a := &attempt{
-		write: &write{verb: verb, sent: &sent, known: from.fields, changes: changes},
+		write: &write{verb: verb, sent: &sent, known: from.fields, shown: from.fields, changes: changes},
 		id:    fmt.Sprint(len(s.attempts)), writer: writer, caller: writer, code: http.StatusConflict, current: s.current(),
 	}
+	a.began = int64(len(s.attempts) + 1)
+	a.ended = a.began
 	s.attempts = append(s.attempts, a)
 	return a
 }
@@ -48,7 +50,9 @@ func (s *script) store(writer string, verb Verb, from *version, changes fields) 
 	stored.resourceVersion, stored.fields = fmt.Sprint(len(s.commits["o"])+1), stored.fields.with(changes)
 	answer := stored
 	if from.resourceVersion != s.current().resourceVersion {
-		answer = *a.sent
+		if from.fields.swapsSpec(s.current().fields) {
+			answer = *a.sent
+		}
 		answer.marker, a.outcome = "marker", "rescued"
 	}
 	a.code, a.answer = http.StatusOK, &answer
@@ -60,6 +64,27 @@ func (s *script) store(writer string, verb Verb, from *version, changes fields) 
 func (s *script) rescue() *attempt {
 	s.store("b", Update, s.current(), fields{size: "500"})
 	return s.store("a", StatusUpdate, s.first, fields{ownCondition: "1"})
+}
+
+// fence adds a label edit by "b", and then a status write by "a" that gets a true answer. It returns the
+// old copy with the new version.
+func (s *script) fence() *version {
+	s.store("b", Update, s.current(), fields{keep: present})
+	s.current().managers, s.attempts[0].answer.managers = 2, 2
+	old := *s.store("a", StatusUpdate, s.first, fields{ownCondition: "1"}).sent
+	s.current().managers, s.attempts[1].answer.managers = 3, 3
+	old.resourceVersion = s.current().resourceVersion
+	return &old
+}
+
+// undo adds an update by "a" that removes the label behind the fence, after so many refusals.
+func (s *script) undo(from *version, refusals int) {
+	for range refusals {
+		s.refuse("a", Update, from, nil).outcome = string(UnseenChange)
+	}
+	a := s.store("a", Update, from, nil)
+	a.fenced, a.fencedPut = true, true
+	delete(s.current().fields, keep)
 }
 
 func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
@@ -82,6 +107,49 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			a := s.store("a", StatusUpdate, s.first, fields{ownCondition: "1"})
 			a.answer = s.current()
 		}, nil},
+		"a true answer": {func(s *script) { s.fence() }, nil},
+		"a true answer has no marker": {func(s *script) {
+			s.fence()
+			s.attempts[1].answer.marker = ""
+		}, []Class{Unmarked}},
+		"a true answer swaps the spec": {func(s *script) { s.rescue().answer = s.current() }, []Class{Swapped}},
+		"fabric8 gets the new spec": {func(s *script) {
+			a := s.rescue()
+			marked := *s.current()
+			marked.marker, a.answer, a.caller = "marker", &marked, fabric8
+		}, nil},
+		"an answer is hidden after a label edit": {func(s *script) {
+			s.fence()
+			s.attempts[1].answer = s.attempts[1].sent
+		}, []Class{Untrue}},
+		"a fifth follow-up is rescued": {func(s *script) {
+			a := s.rescue()
+			a.sent.marker, a.hidden = "marker", 5
+		}, []Class{Endless}},
+		"a copy that cannot be told passes at once":      {func(s *script) { s.undo(s.fence(), 0) }, []Class{Edit}},
+		"a copy that cannot be told passes its next try": {func(s *script) { s.undo(s.fence(), 1) }, nil},
+		"an old copy passes after many refusals": {func(s *script) {
+			old := s.fence()
+			old.managers = 1
+			s.undo(old, 5)
+		}, []Class{Edit}},
+		"a marked copy passes its second try": {func(s *script) {
+			marked := s.fence()
+			marked.marker = "marker"
+			s.undo(marked, 1)
+		}, []Class{Edit}},
+		"a fence refuses the answer": {func(s *script) {
+			s.fence()
+			s.refuse("a", Update, s.attempts[1].answer, fields{keep: ""}).outcome = string(UnseenChange)
+		}, nil},
+		"a fence refuses a copy that is known to be fresh": {func(s *script) {
+			s.fence()
+			s.refuse("a", Update, s.current(), fields{keep: ""}).outcome = string(UnseenChange)
+		}, []Class{Refusal}},
+		"a fence refuses another caller": {func(s *script) {
+			s.fence()
+			s.refuse("b", Update, s.attempts[1].answer, fields{keep: ""}).outcome = string(UnseenChange)
+		}, []Class{Refusal}},
 		"a caller repeats its condition with something new": {func(s *script) {
 			s.store("a", StatusUpdate, s.first, fields{conditionClaim: present})
 			s.store("a", StatusUpdate, s.first, fields{conditionClaim: present, ownCondition: "1"})
@@ -173,7 +241,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScript(fields{guard: present})
 			test.play(s)
-			if found := s.check(); !slices.Equal(slices.Sorted(maps.Keys(found)), test.want) {
+			if found, _ := s.check(); !slices.Equal(slices.Sorted(maps.Keys(found)), test.want) {
 				t.Errorf("the checker found %q, not %q", found, test.want)
 			}
 		})

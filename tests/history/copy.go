@@ -1,6 +1,8 @@
 package history
 
 import (
+	"maps"
+	"net/http"
 	"slices"
 )
 
@@ -8,12 +10,23 @@ import (
 type workingCopy struct {
 	body object
 	// known is the content as the writer knows it: what it read, and its own acknowledged changes since.
-	// Writers decide from this and never read an answer, since without a proxy an answer holds nothing new.
+	// Most habits decide from this and never read an answer, since without a proxy an answer holds nothing new.
 	known fields
 	// generation is the newest that the writer has been shown.
 	generation int64
 	// earlier has what the writer knew before each of its writes that left the resourceVersion as it was.
 	earlier []fields
+	lineage
+}
+
+// lineage is what rescues a copy has been through since it was read.
+type lineage struct {
+	// fenced says that a true answer is among them, and fencedPut that such an answer was to a PUT.
+	fenced, fencedPut bool
+	// since is the time at which the write began that gave the copy its resourceVersion.
+	since int64
+	// hidden is the number of hidden answers in a row that the copy is the last of.
+	hidden int
 }
 
 func copyOf(read object) *workingCopy {
@@ -23,6 +36,15 @@ func copyOf(read object) *workingCopy {
 // withAnswer is the copy of a writer that takes the whole answer to its write.
 func (a *attempt) withAnswer() *workingCopy { return a.next(a.answerBody) }
 
+// withAnswerRead is the copy of a writer that takes the whole answer, and decides from what that shows.
+func (a *attempt) withAnswerRead() *workingCopy {
+	next := a.withAnswer()
+	if !a.hasHiddenAnswer() {
+		next.known = a.answer.fields
+	}
+	return next
+}
+
 // withVersionOnly is the copy of a writer that takes only the answer's resourceVersion.
 func (a *attempt) withVersionOnly() *workingCopy {
 	body := a.from.changed(a.changes)
@@ -31,7 +53,16 @@ func (a *attempt) withVersionOnly() *workingCopy {
 }
 
 func (a *attempt) next(body object) *workingCopy {
-	next := &workingCopy{body: body, known: a.known.with(a.changes), generation: a.answer.generation}
+	next := &workingCopy{body: body, known: a.known.with(a.changes), generation: a.answer.generation, lineage: a.lineage}
+	if a.hasHiddenAnswer() {
+		if next.hidden++; body.meta().GetSelfLink() != a.answer.marker {
+			next.hidden = a.hidden
+		}
+	} else {
+		next.since, next.hidden = a.began, 0
+		next.fenced = a.fenced || a.rescued()
+		next.fencedPut = a.fencedPut || a.rescued() && a.verb.method() == http.MethodPut && a.answer.marker != ""
+	}
 	if a.answer.resourceVersion == a.sent.resourceVersion {
 		next.earlier = append(slices.Clone(a.earlier), a.known)
 	}
@@ -82,8 +113,6 @@ func (c *workingCopy) patch(status bool, changes fields) *write {
 		w.verb = StatusPatch
 	}
 	w.sent.fields = body.fields()
-	// A patch does not carry the copy's marker.
-	w.sent.marker = ""
 	return w
 }
 
@@ -97,6 +126,16 @@ func (c *workingCopy) delete() *write {
 
 func (c *workingCopy) write(verb Verb, changes fields, body object) *write {
 	sent := c.body.version()
+	shown := sent.fields
 	sent.generation, sent.fields = c.generation, nil
-	return &write{verb: verb, sent: sent, known: c.known, earlier: c.earlier, changes: changes, from: c, body: body}
+	if verb.method() != http.MethodPut {
+		// Only a whole object shows which copy it was made from.
+		sent.marker, sent.managers = "", 0
+	}
+	if maps.Equal(shown, c.known) {
+		shown = c.known // A long run cannot keep both.
+	}
+	return &write{
+		verb: verb, sent: sent, known: c.known, shown: shown, earlier: c.earlier, lineage: c.lineage, changes: changes, from: c, body: body,
+	}
 }

@@ -11,6 +11,17 @@ const (
 	DoubtStored   Event = "unanswered and stored"
 	DoubtUnstored Event = "unanswered and not stored"
 	Removal       Event = "objects removed"
+	TrueAnswer    Event = "true answers"
+	HiddenAnswer  Event = "hidden answers"
+	UnseenChange  Event = "returned; reason=unseen_change"
+)
+
+// The design accepts these, so they are counted apart from the violations. docs/answers.md explains each.
+const (
+	LossAtSecondTry Event = "accepted: losses by a copy that cannot be told, after one refusal"
+	LossAtThirdTry  Event = "accepted: losses by a copy with a marker, after two refusals"
+	SameChange      Event = "accepted: changes that repeated the unseen change"
+	NeedlessRefusal Event = "accepted: refusals of a current copy"
 )
 
 // Rescue is a rescued request that carried no marker.
@@ -50,6 +61,11 @@ func (h history) count(kills int64) Counts {
 			counts[FollowUpTo(marked[a.sent.marker])]++
 		case a.rescued():
 			counts[Rescue(a.verb)]++
+		}
+		if a.hasHiddenAnswer() {
+			counts[HiddenAnswer]++
+		} else if a.rescued() {
+			counts[TrueAnswer]++
 		}
 		if a.acknowledged() {
 			counts[Acknowledged]++

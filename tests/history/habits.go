@@ -28,6 +28,11 @@ var habits = []habit{
 	deleteOnTheAnswer,
 	deleteOnTheAnswer,
 	consumeRunNow,
+	copyTheVersionAndWriteTheSameStatus,
+	storeTheAnswer,
+	sendAStatusWithABlankSpec,
+	reportProgress,
+	insistOnAnEarlierDecision,
 }
 
 // forgetfulOdds makes a kill more likely at the points where restatus must remember the writer's last write to be safe.
@@ -175,6 +180,57 @@ func consumeRunNow(w *writer, held *workingCopy) *workingCopy {
 	w.send(held.put(true, w.decide(held.known, true)))
 	if fresh := w.read(); fresh != nil && fresh.known[runNow] != "" {
 		w.send(fresh.put(false, fields{runNow: ""}))
+	}
+	return nil
+}
+
+// The Flink operator does this.
+func copyTheVersionAndWriteTheSameStatus(w *writer, held *workingCopy) *workingCopy {
+	if first := w.send(held.put(true, w.decide(held.known, true))); first.acknowledged() {
+		w.maybeKill(forgetfulOdds)
+		w.send(first.withVersionOnly().put(true, nil))
+	}
+	return nil
+}
+
+// Argo Rollouts puts the answer into its informer, so its next reconcile starts from that.
+func storeTheAnswer(w *writer, held *workingCopy) *workingCopy {
+	if written := w.send(w.anyWrite(held)); written.acknowledged() {
+		return written.withAnswerRead()
+	}
+	return nil
+}
+
+// The MinIO operator does this, and carries on with the answer.
+func sendAStatusWithABlankSpec(w *writer, held *workingCopy) *workingCopy {
+	blank := held.put(true, w.decide(held.known, true))
+	blank.body["spec"] = map[string]any{}
+	if written := w.send(blank); written.acknowledged() {
+		w.send(w.anyWrite(written.withAnswerRead()))
+	}
+	return nil
+}
+
+// A worker writes its progress from each answer, and reads only after a 409.
+func reportProgress(w *writer, held *workingCopy) *workingCopy {
+	for range maxFollowUps + 3 {
+		written := w.send(held.put(true, setOwn(inConditions)(w, held.known)))
+		if !written.acknowledged() {
+			return nil
+		}
+		held = written.withAnswerRead()
+	}
+	return held
+}
+
+// This writer resends until its write is taken, and so outlasts a fence.
+func insistOnAnEarlierDecision(w *writer, held *workingCopy) *workingCopy {
+	decided := w.decide(held.known, false)
+	if first := w.send(held.put(true, w.decide(held.known, true))); first.acknowledged() {
+		same := first.withAnswer().put(false, decided)
+		for try := 0; try < 3 && w.send(same).metUnseenChange(); try++ {
+			w.maybeKill(forgetfulOdds)
+		}
 	}
 	return nil
 }

@@ -92,16 +92,15 @@ var optional = []Event{Rescue(Update), Rescue(Patch), Rescue(StatusPatch)}
 
 // required lists the events that must happen under this setting for the test to prove anything.
 func (s setting) required() []Event {
-	events := []Event{Kill, DoubtStored, Removal, Rescue(StatusUpdate), FollowUp(StatusUpdate)}
+	events := []Event{Kill, DoubtStored, Removal, TrueAnswer, UnseenChange, Rescue(StatusUpdate)}
 	if s.allScopes {
 		events = append(events, optional...)
-		events = append(events, FollowUpTo(StatusPatch))
 	}
-	// Under strict, a write of the object itself is rescued only if nothing was skipped, so its follow-ups are rare.
+	// strict gives no hidden answer, so a write from its answer seldom conflicts.
 	if s.strategy != "strict" {
-		events = append(events, FollowUp(Update))
+		events = append(events, HiddenAnswer, FollowUp(StatusUpdate), FollowUp(Update))
 		if s.allScopes {
-			events = append(events, FollowUpTo(Update), FollowUpTo(Patch))
+			events = append(events, FollowUpTo(StatusPatch), FollowUpTo(Update), FollowUpTo(Patch))
 		}
 	}
 	return events

@@ -3,7 +3,9 @@ package history
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,6 +71,11 @@ func (content fields) differences(other fields) []field {
 	return slices.DeleteFunc(content.with(other).sorted(), func(f field) bool { return content[f] == other[f] })
 }
 
+// swapsSpec says whether the other content has another spec, or is being deleted while this is not.
+func (content fields) swapsSpec(other fields) bool {
+	return slices.ContainsFunc(content.differences(other), func(f field) bool { return f.place == inSpec || f == deleting })
+}
+
 func (content fields) sorted() []field {
 	return slices.SortedFunc(maps.Keys(content), func(a, b field) int {
 		return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.name, b.name))
@@ -90,7 +97,9 @@ type version struct {
 	generation      int64
 	// marker is metadata.selfLink, by which restatus recognises a copy that it answered with.
 	marker string
-	fields fields
+	// managers is a hash of the managedFields, or 0 if there are none.
+	managers uint64
+	fields   fields
 }
 
 func (v *version) String() string {
@@ -106,7 +115,23 @@ func (o object) clone() object { return runtime.DeepCopyJSON(o) }
 
 func (o object) version() *version {
 	meta := o.meta()
-	return &version{meta.GetUID(), meta.GetResourceVersion(), meta.GetGeneration(), meta.GetSelfLink(), o.fields()}
+	v := &version{meta.GetUID(), meta.GetResourceVersion(), meta.GetGeneration(), meta.GetSelfLink(), 0, o.fields()}
+	if managers := o.mapAt("metadata")["managedFields"]; managers != nil {
+		v.managers = maphash.String(hashSeed, fmt.Sprint(managers))
+	}
+	return v
+}
+
+var hashSeed = maphash.MakeSeed()
+
+// isUnmarked says whether this is the other version, apart from a marker.
+func (v *version) isUnmarked(marked *version) bool {
+	if v == nil || marked == nil {
+		return v == marked
+	}
+	unmarked := *marked
+	unmarked.marker = v.marker
+	return reflect.DeepEqual(v, &unmarked)
 }
 
 func (o object) fields() fields {

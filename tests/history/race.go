@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -18,7 +19,14 @@ import (
 const group, kind, plural = "history.restatus.dev", "Tally", "tallys"
 
 // callers has the User-Agent of each writer that goes through restatus. Two are loops of one controller.
-var callers = []string{"alpha", "beta", "gamma", "gamma"}
+var callers = []string{"alpha", "beta", "gamma", "gamma", stripper, fabric8}
+
+const (
+	// stripper has a cache that drops managedFields, so its fresh copies often cannot be told from its old ones.
+	stripper = "stripper"
+	// fabric8 gets a true answer whatever has changed.
+	fabric8 = "fabric8-kubernetes-client/7.3.1"
+)
 
 // CRD defines the kind that Race writes.
 var CRD = rig.OpenCRD(group, kind)
@@ -42,8 +50,8 @@ type Options struct {
 // race is what the writers of one run share.
 type race struct {
 	Options
-	recorder                      *recorder
-	attempts, acknowledged, kills atomic.Int64
+	recorder                   *recorder
+	clock, acknowledged, kills atomic.Int64
 	// victim is nil if there is no proxy.
 	victim *victim
 	// fail ends the race without a result.
@@ -80,7 +88,10 @@ func Race(ctx context.Context, cluster *rig.Cluster, options Options) (Violation
 		return nil, nil, err
 	}
 	h := history{attempts, r.recorder.commits()}
-	return h.check(), h.count(r.kills.Load()), nil
+	found, accepted := h.check()
+	counts := h.count(r.kills.Load())
+	maps.Copy(counts, accepted)
+	return found, counts, nil
 }
 
 func (r *race) runWriters(ctx context.Context, namespace string, proxied, direct *rest.Config) []*attempt {

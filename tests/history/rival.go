@@ -27,11 +27,11 @@ func (w *writer) interfere() {
 	}
 }
 
-// nudge makes a copy stale by changing a label. Nearly every write can be rescued after that, so habits often
+// nudge makes a copy stale by changing a label, or for a hidden answer the spec. Nearly every write can be rescued after that, so habits often
 // start with a rescue. Half of the time the change is undone, since strict rescues an update only then.
 func (w *writer) nudge(fresh *workingCopy) {
 	rival := w.rival
-	nudged := rival.send(fresh.put(false, setOwn(inLabels)(rival, fresh.known)))
+	nudged := rival.send(fresh.put(false, setOwn(pick(rival, []place{inLabels, inLabels, inSpec}))(rival, fresh.known)))
 	if nudged.acknowledged() && rival.oneIn(2) {
 		if back := takeBack(nudged.write, nudged.withAnswer()); back != nil {
 			rival.send(back)

@@ -11,7 +11,7 @@ import (
 )
 
 // handOutTheStoredVersion is a faulty proxy: it puts the stored resourceVersion into each rescued answer.
-// The API server then takes the caller's stale copy for a current one.
+// After a hidden answer there is no fence, so the caller's stale copy then passes for a current one.
 func handOutTheStoredVersion(restatus http.RoundTripper) http.RoundTripper {
 	return roundTripFunc(func(request *http.Request) (*http.Response, error) {
 		answer, err := restatus.RoundTrip(request)
@@ -52,7 +52,7 @@ func readObject(answer *http.Response) (object, error) {
 }
 
 // hideOwnWrites is a faulty proxy: it gives each request a caller of its own. restatus then takes a
-// writer's earlier writes for someone else's, as it would if it forgot them.
+// writer's earlier writes for someone else's, and finds none of its fences, as if it forgot both.
 func hideOwnWrites(restatus http.RoundTripper) http.RoundTripper {
 	return roundTripFunc(func(request *http.Request) (*http.Response, error) {
 		request = request.Clone(request.Context())
@@ -65,6 +65,6 @@ func TestTheCheckerCatchesAProxyThatHandsOutTheStoredVersion(t *testing.T) {
 	wantCaught(t, Options{StandIn: handOutTheStoredVersion}, Unearned, Edit, Deletion)
 }
 
-func TestTheCheckerCatchesAProxyThatForgetsOwnWrites(t *testing.T) {
-	wantCaught(t, Options{Args: setting{"disjoint", true}.args(), StandIn: hideOwnWrites}, Dropped, Twice, Edit)
+func TestTheCheckerCatchesAProxyThatForgetsOwnWritesAndFences(t *testing.T) {
+	wantCaught(t, Options{Args: setting{"disjoint", true}.args(), StandIn: hideOwnWrites}, Dropped, Twice, Edit, Deletion)
 }

@@ -19,8 +19,11 @@ const (
 const (
 	Answer   Class = "an answer does not match what the server did"
 	Refusal  Class = "a write from a current copy was refused"
-	Unearned Class = "a rescued answer has a resourceVersion that the caller has not earned"
-	Theirs   Class = "a rescued answer is not the caller's own copy"
+	Unearned Class = "an answer has the stored resourceVersion, but not the stored content"
+	Swapped  Class = "a true answer swapped the spec under its caller"
+	Untrue   Class = "an answer was hidden without need"
+	Theirs   Class = "a hidden answer is not the caller's own copy"
+	Endless  Class = "a fifth follow-up write was rescued"
 	Unmarked Class = "a rescued answer has no marker"
 )
 

@@ -37,6 +37,9 @@ type write struct {
 	known   fields
 	earlier []fields
 	changes fields
+	// shown is the content of the copy's body, which has more than known if the writer did not read an answer.
+	shown fields
+	lineage
 
 	// These are for the writer alone. The history drops them, since a long run cannot keep every body.
 	from *workingCopy
@@ -65,6 +68,10 @@ type attempt struct {
 	id string
 	// caller is the User-Agent, which several writers may share.
 	writer, caller string
+	// object is the name of the object.
+	object string
+	// began and ended are times on a clock that all writers share.
+	began, ended int64
 	// kills is how often restatus had been killed before.
 	kills int64
 
@@ -85,6 +92,12 @@ func (a *attempt) acknowledged() bool { return a.code == http.StatusOK }
 func (a *attempt) inDoubt() bool { return a.code == 0 || a.code >= http.StatusInternalServerError }
 
 func (a *attempt) rescued() bool { return a.acknowledged() && a.outcome == "rescued" }
+
+func (a *attempt) hasHiddenAnswer() bool {
+	return a.rescued() && a.answer != nil && a.answer.resourceVersion == a.sent.resourceVersion
+}
+
+func (a *attempt) metUnseenChange() bool { return a.outcome == string(UnseenChange) }
 
 func (a *attempt) String() string {
 	copy := "copy " + a.sent.resourceVersion

@@ -78,6 +78,9 @@ func (w *writer) read() *workingCopy {
 		w.race.fail(fmt.Errorf("%s reading %s: %w", w.name, objectName(w.at), err))
 		return nil
 	}
+	if w.api.caller == stripper {
+		current.meta().SetManagedFields(nil)
+	}
 	return copyOf(current)
 }
 
@@ -88,7 +91,8 @@ func (w *writer) send(write *write) *attempt {
 		w.maybeKill(1)
 	}
 	name := objectName(w.at)
-	a := &attempt{write: write, id: fmt.Sprint(w.race.attempts.Add(1)), writer: w.name, caller: w.api.caller, kills: w.race.kills.Load()}
+	a := &attempt{write: write, writer: w.name, caller: w.api.caller, object: name, began: w.race.clock.Add(1), kills: w.race.kills.Load()}
+	a.id = fmt.Sprint(a.began)
 	if got, err := w.api.write(w.ctx, name, a); err == nil {
 		a.code, a.outcome = got.code, got.outcome
 		if a.acknowledged() {
@@ -99,6 +103,7 @@ func (w *writer) send(write *write) *attempt {
 			}
 		}
 	}
+	a.ended = w.race.clock.Add(1)
 	switch {
 	case a.acknowledged():
 		if a.answerBody != nil {

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -227,4 +228,16 @@ func TestAClientThatReadsItsWatchOnlyAfterWritingIsNotHeldUp(t *testing.T) {
 // smallWindow makes an unread HTTP/2 stream push back after 64 KiB instead of Go's 4 MiB.
 func smallWindow(transport *http.Transport) {
 	transport.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}
+}
+
+// fabric8 watches in this way.
+func TestAnAnswerWaitsForAWatchOverAWebSocket(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), admin(t).create(newNamespace(t), widgets, ballast)
+	socket := s.webSocket(o.collection + "?watch=true&" + o.following())
+	go func() { _, _ = io.Copy(io.Discard, socket.reader) }()
+	eventually(t, "a wait that saw the write go by", true, func() bool {
+		s.put(o.status, o.read().withCondition(unique("Step")).withVersionOf(o.staleWrite())).rescued()
+		return s.metric("restatus_cache_wait_seconds_count", "outcome=reached") > 0
+	})
 }

@@ -17,7 +17,8 @@ var (
 	widgets = kind{"/apis/proxy.test/v1", "widgets", `{apiVersion: proxy.test/v1, kind: Widget, spec: {size: 1}}`, `spec: {size: 2}`}
 	gadgets = kind{"/apis/proxy.test/v1", "gadgets", `{apiVersion: proxy.test/v1, kind: Gadget, spec: {size: 1}}`, `spec: {size: 2}`}
 	// Gizmos have no status subresource.
-	gizmos = kind{"/apis/proxy.test/v1", "gizmos", `{apiVersion: proxy.test/v1, kind: Gizmo, spec: {size: 1}}`, `spec: {size: 2}`}
+	gizmos      = kind{"/apis/proxy.test/v1", "gizmos", `{apiVersion: proxy.test/v1, kind: Gizmo, spec: {size: 1}}`, `spec: {size: 2}`}
+	volcanoJobs = kind{"/apis/batch.volcano.sh/v1", "jobs", `{apiVersion: batch.volcano.sh/v1, kind: Job, spec: {size: 1}}`, `spec: {size: 2}`}
 	// Services have no generation, and their /status writes all of the metadata.
 	services = kind{
 		"/api/v1", "services",
@@ -62,6 +63,7 @@ func (k kind) manifest() doc { return y("%s", strings.ReplaceAll(k.template, "\t
 // object is a stored object. Its methods act as another writer, directly at the API server.
 type object struct {
 	rival                          client
+	kind                           kind
 	name, collection, path, status string
 	// created is the first version, which any edit makes stale.
 	created doc
@@ -79,7 +81,7 @@ func (c client) create(namespace string, k kind, patches ...string) object {
 	for _, patch := range patches {
 		manifest = manifest.with("%s", patch)
 	}
-	o := object{rival: c, name: manifest.text("metadata.name"), collection: k.in(namespace)}
+	o := object{rival: c, kind: k, name: manifest.text("metadata.name"), collection: k.in(namespace)}
 	o.path = o.collection + "/" + o.name
 	o.status = o.path + "/status"
 	o.created = c.post(o.collection, manifest).is(http.StatusCreated).doc()
@@ -124,6 +126,12 @@ func (o object) addCondition(kind string) doc {
 func (o object) touch() doc {
 	o.rival.t.Helper()
 	return o.edit(`metadata: {labels: {touched: %s}}`, unique("time"))
+}
+
+// editSpec changes the spec, so that a rescue over it gets a hidden answer.
+func (o object) editSpec() doc {
+	o.rival.t.Helper()
+	return o.edit("%s", o.kind.specEdit)
 }
 
 // staleWrite returns a stale copy with the condition Ours added. Only a label has changed since it was read,

@@ -72,6 +72,7 @@ func TestMain(m *testing.M) {
 	}
 	if err == nil {
 		err = errors.Join(cluster.CreateCRD(ctx, rig.OpenCRD("proxy.test", "Widget")), cluster.CreateCRD(ctx, []byte(gadgetCRD)),
+			cluster.CreateCRD(ctx, rig.OpenCRD("batch.volcano.sh", "Job")),
 			cluster.CreateCRD(ctx, bytes.Replace(rig.OpenCRD("proxy.test", "Gizmo"), []byte("subresources: {status: {}}"), nil, 1)))
 	}
 	if err != nil {

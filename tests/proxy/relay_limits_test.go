@@ -42,7 +42,7 @@ func TestALongListOfSmallEntriesIsRescuedUnlessBothSidesChangedIt(t *testing.T) 
 	o.addCondition("Theirs")
 	answer := s.put(o.status, base.set("status.pods", entries(20_001)).withCondition("Ours")).rescued()
 	stored := o.read()
-	equal(t, "conditions", []string{answer.conditions(), stored.conditions()}, []string{"Ours", "Theirs,Ours"})
+	equal(t, "conditions", []string{answer.conditions(), stored.conditions()}, []string{"Theirs,Ours", "Theirs,Ours"})
 	equal(t, "entries", []int{len(answer.list("status.pods")), len(stored.list("status.pods"))}, []int{20_001, 20_001})
 
 	s.put(o.status, base.set("status.pods", entries(20_002))).returned("too_large")
@@ -59,6 +59,7 @@ func TestLargeStatusesOfManySmallValuesAreRescued(t *testing.T) {
 	for _, ballast := range []any{make([]int, 400_000), pods} {
 		o := create(t, widgets)
 		base := o.rival.put(o.status, o.created.set("status.ballast", ballast)).ok()
+		o.editSpec()
 		o.addCondition("Theirs")
 		answer := s.put(o.status, base.withCondition("Ours")).rescued()
 		stored := o.read()

@@ -3,6 +3,7 @@ package proxy
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -115,7 +116,8 @@ func TestNoLogOrReportHoldsATokenOrAValue(t *testing.T) {
 		caller, o := s.speaking(w.encoding), create(t, w.kind)
 		o.edit(`metadata: {annotations: {note: classified-1}}`)
 		answer := caller.put(o.status, o.created.withCondition("Ours")).rescued()
-		caller.put(o.path, answer.with(`metadata: {annotations: {note: classified-6}}`)).returned("collision")
+		caller.put(o.path, answer.with(`metadata: {annotations: {note: classified-6}}`)).returned("unseen_change")
+		lacks(t, readFile(t, filepath.Join(s.StateDir, "fences.jsonl")), "classified", "note", o.name)
 		caller.put(o.status, o.created.with(`metadata: {annotations: {note: classified-2}}`)).returned("collision")
 		caller.with("Authorization", "Bearer "+stranger.BearerToken).put(o.status, o.created).is(http.StatusForbidden)
 	}

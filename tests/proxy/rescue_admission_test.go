@@ -154,7 +154,7 @@ func TestAWebhookChangesTheSpecOfARescuedProtobufUpdateOnce(t *testing.T) {
 	for _, version := range []doc{answer, o.read()} {
 		equal(t, "containers", len(version.list("spec.template.spec.containers")), 2)
 	}
-	equal(t, "conditions", []string{answer.conditions(), o.read().conditions()}, []string{"", "Theirs"})
+	equal(t, "conditions", []string{answer.conditions(), o.read().conditions()}, []string{"Theirs", "Theirs"})
 }
 
 func TestAnUnreadStatusIsReadOnceAnotherWriterChangesItsOwn(t *testing.T) {

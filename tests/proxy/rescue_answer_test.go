@@ -9,7 +9,62 @@ import (
 // unmarked is an answer without its marker.
 func (d doc) unmarked() doc { return d.with(`metadata: {selfLink: null}`) }
 
-func TestTheAnswerIsBaseWithTheCallersChangeAndNothingOfTheirs(t *testing.T) {
+// isTrue checks that an answer is the stored object with a marker.
+func (d doc) isTrue(o object) {
+	t := o.rival.t
+	t.Helper()
+	equal(t, "the answer", plain(d.unmarked()), plain(o.read()))
+	contains(t, d.text("metadata.selfLink"), o.path+"?restatus=", "resourceVersion="+d.version())
+}
+
+func TestTheAnswerIsTrueIfTheSpecWasLeftAlone(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		s := start(t, everyScope)
+		for _, accept := range []string{w.encoding, w.encoding + ", */*"} {
+			caller, o := s.speaking(w.encoding).with("Accept", accept), create(t, w.kind, ballast)
+			o.touch()
+			caller.put(o.status, o.contestedWrite()).rescued().isTrue(o)
+			caller.put(o.path, o.staleWrite().with(finalizer)).rescued().isTrue(o)
+			caller.patch(o.path, y(`metadata: {labels: {ours: a}}`).withVersionOf(o.staleWrite())).rescued().isTrue(o)
+		}
+	})
+}
+
+// fabric8 returns the answer as a separate object, so a new spec in it does no harm.
+func TestFabric8GetsATrueAnswerWhateverChanged(t *testing.T) {
+	each(t, map[string]func(sidecar) client{
+		"known by its User-Agent": func(s sidecar) client { return s.with("User-Agent", fabric8) },
+		"known by its WebSocket watch": func(s sidecar) client {
+			caller := s.with("User-Agent", "renamed/1.0")
+			caller.webSocket(secrets.in("default") + "?watch=true&fieldSelector=metadata.name%3Dnone")
+			return caller
+		},
+	}, func(t *testing.T, connect func(sidecar) client) {
+		s := start(t)
+		caller := connect(s)
+		for _, edit := range []func(object){func(o object) { o.editSpec() }, object.remove} {
+			o, other := create(t, widgets, finalizer), create(t, widgets, finalizer)
+			edit(o)
+			edit(other)
+			caller.put(o.status, o.created.withCondition("Ours")).rescued().isTrue(o)
+			answer := s.put(other.status, other.created.withCondition("Ours")).rescued()
+			equal(t, "the version that another caller is shown", answer.version(), other.created.version())
+		}
+	})
+}
+
+// Deployments count an annotation as a new generation.
+func TestTheAnswerToANewImageDoesNotSayThatItsRolloutIsDone(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		o := create(t, deployments)
+		base := o.editStatus(`observedGeneration: 1`)
+		o.edit(`metadata: {annotations: {note: a}}`)
+		ours := base.with(`spec: {template: {spec: {containers: [{name: a, image: new}]}}}`)
+		start(t, everyScope).speaking(encoding).put(o.path, ours).rescued().has(t, `{metadata: {generation: 3}, status: {observedGeneration: 1}}`)
+	})
+}
+
+func TestAHiddenAnswerIsBaseWithTheCallersChangeAndNothingOfTheirs(t *testing.T) {
 	each(t, wires, func(t *testing.T, w wire) {
 		s := start(t)
 		for _, size := range []string{"{}", ballast} {
@@ -41,6 +96,7 @@ func TestTheAnswerIsJSONUnlessOnlyProtobufIsAccepted(t *testing.T) {
 		"protobuf alone":     {protobufType, protobufType},
 	}, func(t *testing.T, a accepting) {
 		caller, o := start(t).speaking(protobufType).with("Accept", a.accept), create(t, deployments)
+		o.editSpec()
 		o.addCondition("Theirs")
 		answer := caller.put(o.status, o.created.withCondition("Ours"))
 		equal(t, "Content-Type", answer.Header.Get("Content-Type"), a.want)
@@ -52,16 +108,18 @@ func TestTheAnswerIsJSONUnlessOnlyProtobufIsAccepted(t *testing.T) {
 func TestARescueThatCouldNotBeAnsweredInProtobufIsNotSent(t *testing.T) {
 	t.Parallel()
 	o := create(t, services)
+	o.editSpec()
 	theirs := o.addCondition("Theirs")
 	start(t).with("Accept", protobufType).put(o.status, o.created.withCondition("Ours")).returned("encoding")
 	equal(t, "the stored object", o.read(), theirs)
 }
 
-func TestTheAnswerShowsTheServersDefaultsAndPruning(t *testing.T) {
+func TestAHiddenAnswerShowsTheServersDefaultsAndPruning(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	for _, edit := range []func(object){func(o object) { o.touch() }, func(o object) { o.addCondition("Theirs") }} {
 		o := create(t, gadgets)
+		o.editSpec()
 		edit(o)
 		// A custom resource's status subresource ignores metadata.
 		ours := o.created.with(`{metadata: {labels: {ours: a}}, status: {ports: [{name: a, unknown: 1}]}}`)
@@ -82,15 +140,15 @@ func TestTheServersOwnAnswerGoesBackIfNothingWasSkipped(t *testing.T) {
 	})
 }
 
-func TestWithoutABaseTheAnswerIsTheCallersBodyAndOpensNothing(t *testing.T) {
+func TestWithoutABaseTheAnswerIsTrueAndAllOfTheSpecIsFenced(t *testing.T) {
 	each(t, wires, func(t *testing.T, w wire) {
 		s, tap := startTapped(t, "--strategy", "overwrite")
 		tap.on(readBase, func(e exchange) { e.fail(http.StatusForbidden) })
 		caller, o := s.speaking(w.encoding), create(t, w.kind)
-		o.edit("%s", w.specEdit)
+		o.editSpec()
 		answer := caller.put(o.status, o.created.withCondition("Ours")).rescued()
-		equal(t, "the answer without its status", plain(answer.unmarked().set("status", nil)), plain(o.created.set("status", nil)))
-		equal(t, "conditions", answer.conditions(), "Ours")
-		caller.put(o.path, answer.with(finalizer)).is(http.StatusConflict)
+		answer.isTrue(o)
+		caller.put(o.path, o.created.withVersionOf(answer)).returned("unseen_change")
+		caller.put(o.status, answer.withCondition("Next")).ok()
 	})
 }

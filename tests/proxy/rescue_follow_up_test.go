@@ -56,13 +56,12 @@ func TestTheMarkerIsNotStoredWithACurrentVersionOrInANewObject(t *testing.T) {
 }
 
 func TestAFollowUpIsReturnedWhenItClashesWithWhatWasSteppedOver(t *testing.T) {
-	type clash struct{ strategy, base, theirs, ours, reason string }
+	type clash struct{ base, theirs, ours, reason string }
 	each(t, map[string]clash{
-		"both change the spec": {"safe", `{}`, `spec: {size: 500}`, `spec: {colour: red}`, "collision"},
-		"a finalizer goes":     {"safe", finalizer, `spec: {size: 500}`, `metadata: {finalizers: null}`, "finalizer"},
-		"strict":               {"strict", `{}`, `metadata: {labels: {a: b}}`, finalizer, "object_changed"},
+		"both change the spec": {`{}`, `spec: {size: 500}`, `spec: {colour: red}`, "collision"},
+		"a finalizer goes":     {finalizer, `spec: {size: 500}`, `metadata: {finalizers: null}`, "finalizer"},
 	}, func(t *testing.T, c clash) {
-		s, o := start(t, "--strategy", c.strategy), create(t, widgets, c.base)
+		s, o := start(t), create(t, widgets, c.base)
 		ours := rescuedOver(s.client, o, c.theirs).with("%s", c.ours)
 		theirs := o.read()
 		equal(t, "the 409", s.put(o.path, ours).returned(c.reason).body, o.rival.put(o.path, ours).body)
@@ -87,6 +86,7 @@ func TestAnUpdateDoesNotFollowARescueOverTheCallersOwnEdit(t *testing.T) {
 	t.Parallel()
 	s, o := start(t), create(t, widgets)
 	s.patch(o.path, y(`metadata: {labels: {ours: a}}`)).ok()
+	o.editSpec()
 	answer := s.put(o.status, o.created.withCondition("Ours")).rescued()
 	answer = s.put(o.status, answer.withCondition("Next")).rescued()
 	s.put(o.path, answer.with(finalizer)).returned("own_write_unseen")
@@ -95,7 +95,7 @@ func TestAnUpdateDoesNotFollowARescueOverTheCallersOwnEdit(t *testing.T) {
 func TestAPatchOfTheDifferenceAcrossARescueIsAFollowUp(t *testing.T) {
 	t.Parallel()
 	s, o := start(t), create(t, services)
-	link := rescuedOver(s.client, o, `metadata: {finalizers: [test.dev/theirs]}`).text("metadata.selfLink")
+	link := rescuedOver(s.client, o, `{metadata: {finalizers: [test.dev/theirs]}, spec: {selector: {app: new}}}`).text("metadata.selfLink")
 	patch := y(finalizer).set("metadata.selfLink", link)
 
 	s.with("Content-Type", "application/strategic-merge-patch+json").send(http.MethodPatch, o.path, patch.json()).is(http.StatusConflict)
@@ -138,7 +138,9 @@ func TestAMarkerIsValidOnlyForItsObjectCallerAndVersion(t *testing.T) {
 			large := create(s.t, widgets, "spec: {ballast: "+strings.Repeat("x", 1<<20)+"}")
 			defer large.remove()
 			for range 8 {
-				s.put(large.status, large.staleWrite().set("status", doc{"step": unique("step")})).rescued()
+				stale := large.read()
+				large.edit(`spec: {size: %s}`, unique("size"))
+				s.put(large.status, stale.set("status", doc{"step": unique("step")})).rescued()
 			}
 			return s.put(o.path, d)
 		},
@@ -165,7 +167,7 @@ func TestAFollowUpDoesNotReachARecreatedObject(t *testing.T) {
 func TestAWriteFromAForgottenAnswerIsReturned(t *testing.T) {
 	t.Parallel()
 	s, o := start(t), create(t, services)
-	o.touch()
+	o.editSpec()
 	answer := s.put(o.status, o.created.withCondition("Lock").with(`metadata: {annotations: {busy: a}}`)).rescued()
 	s.with("User-Agent", "another/1.0").put(o.status, answer.set("status.conditions", nil).withCondition("Done")).returned("no_base")
 
@@ -185,14 +187,50 @@ func TestADryRunDoesNotEndAChainOfFollowUps(t *testing.T) {
 	})
 }
 
-// Generation 2 is the other writer's spec, which the controller has not seen. An answer with that generation
-// or a later one would let it report that spec as observed.
-func TestAFollowUpThatMovesTheGenerationIsNotShownTheOtherWriters(t *testing.T) {
-	t.Parallel()
-	s, o := start(t), create(t, deployments)
-	answer := rescuedOver(s.client, o, deployments.specEdit)
-	s.put(o.path, answer.with(`metadata: {annotations: {ours: a}}`)).rescued().has(t, `metadata: {generation: 1}`)
-	o.read().has(t, `metadata: {generation: 3}`)
+// The answer's generation moves on as it would direct, so that a rollout does not look done. It stays below
+// the stored one, so that the controller cannot report the other writer's spec as observed.
+func TestAHiddenAnswersGenerationMovesOnlyWithTheCallersOwnChange(t *testing.T) {
+	each(t, encodings, func(t *testing.T, encoding string) {
+		caller, o := start(t).speaking(encoding), create(t, deployments)
+		o.editStatus(`observedGeneration: 1`)
+		answer := rescuedOver(caller, o, deployments.specEdit)
+		o.editStatus(`observedGeneration: 2`)
+		answer = caller.put(o.path, answer.with(finalizer)).rescued()
+		answer.has(t, `metadata: {generation: 1}`)
+		// An annotation moves a Deployment's generation.
+		answer = caller.put(o.path, answer.with(`metadata: {annotations: {ours: a}}`)).rescued()
+		answer.has(t, `{metadata: {generation: 2}, status: {observedGeneration: 1}}`)
+		o.read().has(t, `metadata: {generation: 3}`)
+	})
+}
+
+func TestTheFifthFollowUpIsReturned(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		caller, o := start(t).speaking(w.encoding), create(t, w.kind)
+		held := rescuedOver(caller, o, w.specEdit)
+		for range 4 {
+			held = caller.put(o.status, held.withCondition(unique("Step"))).rescued()
+		}
+		caller.put(o.status, held.withCondition("Fifth")).returned("unseen_change")
+	})
+}
+
+// A patch made from a hidden answer does not carry its marker. An answer built on the version that it names
+// would lack the finalizer, and the next patch would remove that.
+func TestAPatchGetsNoHiddenAnswerThatLacksTheCallersOwnWrite(t *testing.T) {
+	each(t, map[string]string{"a spec edit": widgets.specEdit, "a label edit": `metadata: {labels: {a: b}}`}, func(t *testing.T, edit string) {
+		s, o := start(t, everyScope), create(t, widgets)
+		o.edit("%s", edit)
+		held := s.put(o.path, o.created.with(finalizer)).rescued()
+		if answer := s.patch(o.status, y(`status: {phase: Ready}`).withVersionOf(held)); answer.StatusCode == http.StatusOK {
+			held = answer.doc()
+		} else {
+			answer.returned("own_write_unseen")
+		}
+		finalizers, _ := held.at("metadata.finalizers").([]any)
+		s.patch(o.path, doc{}.set("metadata.finalizers", append(finalizers, "test.dev/second"))).ok()
+		o.read().has(t, `metadata: {finalizers: [test.dev/ours, test.dev/second]}`)
+	})
 }
 
 func TestAWholeObjectThatIsSentAsAnUnlockedPatchStaysUnlocked(t *testing.T) {
@@ -205,9 +243,17 @@ func TestAWholeObjectThatIsSentAsAnUnlockedPatchStaysUnlocked(t *testing.T) {
 func TestAStatusThatAPatchDidNotStoreIsNotRememberedAsStored(t *testing.T) {
 	t.Parallel()
 	caller, o := start(t, everyScope).speaking(protobufType), create(t, services)
-	o.touch()
+	o.editSpec()
 	answer := caller.patch(o.path, y(finalizer).withCondition("Ours").withVersionOf(o.created)).rescued()
 	equal(t, "conditions in the answer", answer.conditions(), "")
 	caller.put(o.status, answer.withCondition("Ours")).rescued()
 	equal(t, "conditions", o.read().conditions(), "Ours")
+}
+
+func TestAMarkerInGsonsSpellingStillLocksItsPatch(t *testing.T) {
+	t.Parallel()
+	s, o := start(t), create(t, widgets)
+	link := rescuedOver(s.client, o, widgets.specEdit).text("metadata.selfLink")
+	patch := strings.ReplaceAll(string(y(`spec: {size: 10}`).set("metadata.selfLink", link).json()), "=", `\u003d`)
+	s.with("Content-Type", "application/merge-patch+json").send(http.MethodPatch, o.path, []byte(patch)).returned("collision")
 }

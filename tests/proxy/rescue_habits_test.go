@@ -192,7 +192,7 @@ func TestAStatusWriteDoesNotEarnAVersionForAnUpdateThatWasTakenBack(t *testing.T
 	s.put(o.path, held).ok()
 	o.edit(`metadata: {labels: null}`)
 	answer := s.put(o.status, o.created.withCondition("Ours")).rescued()
-	s.put(o.path, held.withVersionOf(answer)).is(http.StatusConflict)
-	answer = s.put(o.status, answer.withCondition("Next")).rescued()
-	s.put(o.path, held.withVersionOf(answer)).is(http.StatusConflict)
+	s.put(o.path, bare(held).withVersionOf(answer)).returned("unseen_change")
+	answer = s.put(o.status, answer.withCondition("Next")).ok()
+	s.put(o.path, held.withVersionOf(answer)).returned("unseen_change")
 }

@@ -167,3 +167,18 @@ func TestAWriteThatChangedNothingIsNotOwn(t *testing.T) {
 	s.patch(o.path, y(finalizer)).ok()
 	s.put(o.status, o.created.withCondition("Ours")).rescued()
 }
+
+// The API server can store a write after its sender has given up on it, and so after that sender's next write.
+func TestAnOwnWriteThatLandsLateIsNotTakenForAnotherWriters(t *testing.T) {
+	t.Parallel()
+	s, tap := startTapped(t)
+	o := create(t, widgets)
+	tap.on(firstWrite, func(e exchange) { hangUp(e.Request) })
+	late := doc{}.withCondition("Busy")
+	s.patch(o.status, late).is(http.StatusBadGateway)
+	base := s.patch(o.path, y(finalizer)).ok()
+	o.rival.with("User-Agent", "controller/1.0").patch(o.status, late).ok()
+
+	// The controller means to be no longer busy. A merge would keep that condition.
+	s.put(o.status, base.withCondition("Done")).returned("own_write_unseen")
+}

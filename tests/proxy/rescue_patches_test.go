@@ -12,8 +12,7 @@ func TestALockedPatchNeedsNoRightToUpdate(t *testing.T) {
 	s.put(o.path, o.created).is(http.StatusForbidden)
 
 	o.edit(`metadata: {finalizers: [test.dev/theirs]}`)
-	answer := s.patch(o.path, y(finalizer).withVersionOf(o.created)).rescued()
-	equal(t, "the answer", plain(answer.unmarked()), plain(o.created.with(finalizer)))
+	s.patch(o.path, y(finalizer).withVersionOf(o.created)).rescued().isTrue(o)
 	base := o.read()
 	o.addCondition("Theirs")
 	s.patch(o.status, doc{}.withCondition("Ours").withVersionOf(base)).rescued()
@@ -27,6 +26,7 @@ func TestARetriedPatchIsLockedOnTheirs(t *testing.T) {
 	each(t, wires, func(t *testing.T, w wire) {
 		s, tap := startTapped(t, everyScope)
 		o := create(t, w.kind, `metadata: {labels: {old: a}}`)
+		o.editSpec()
 		o.edit(`metadata: {finalizers: [test.dev/first]}`)
 		tap.on(retry, func(e exchange) {
 			tap.on(retry, nil)

@@ -117,6 +117,7 @@ func TestTheRetryKeepsTheCallersQueryAndAccept(t *testing.T) {
 func TestADryRunIsRescuedAndStoresNothing(t *testing.T) {
 	each(t, wires, func(t *testing.T, w wire) {
 		o := create(t, w.kind)
+		o.editSpec()
 		theirs := o.addCondition("Theirs")
 		caller := start(t).speaking(w.encoding)
 		answer := caller.put(o.status+"?dryRun=All", o.created.withCondition("Ours")).rescued()

@@ -73,7 +73,11 @@ func checkExample(t *testing.T, s sidecar, strategy string, example doc) {
 	answer := s.put(o.status, ours)
 	stored := o.read()
 	if reason := expect.text("expect." + strategy + ".returned"); reason == "" {
-		equal(t, "the answer's version", answer.rescued().version(), base.version())
+		shown := stored
+		if base.text("spec") != theirs.text("spec") {
+			shown = base
+		}
+		equal(t, "the answer's version", answer.rescued().version(), shown.version())
 		equal(t, "status", plain(stored["status"]), plain(expect.at("expect."+strategy+".rescued")))
 		equal(t, "spec", stored["spec"], theirs["spec"])
 		equal(t, "labels", stored.at("metadata.labels"), theirs.at("metadata.labels"))

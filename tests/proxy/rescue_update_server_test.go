@@ -123,8 +123,8 @@ func TestTheLastFinalizersRemovalStillDeletesTheObject(t *testing.T) {
 			o := create(t, w.kind, `metadata: {finalizers: [test.dev/ours, test.dev/theirs]}`)
 			o.remove()
 			base := o.read()
-			o.edit(finalizer)
-			equal(t, "the answer's version", remove(o, base).rescued().version(), base.version())
+			theirs := o.edit(finalizer)
+			equal(t, "the answer's version", remove(o, base).rescued().version(), theirs.version())
 			o.rival.get(o.path).is(http.StatusNotFound)
 		}
 	})

@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -55,7 +57,11 @@ func checkUpdateExample(t *testing.T, caller client, example, expect doc) {
 		equal(t, "the stored object", o.read(), theirs)
 		return
 	}
-	send(caller).rescued().has(t, "%s", asDoc(example["ours"]).json())
+	if answer := send(caller).rescued(); answer.version() == base.version() {
+		answer.has(t, "%s", asDoc(example["ours"]).json())
+	} else {
+		equal(t, "the answer", plain(answer.unmarked()), plain(o.read()))
+	}
 	o.read().has(t, "%s", asDoc(expect["rescued"]).json())
 }
 
@@ -77,9 +83,8 @@ func TestAnUpdateIsRescuedAndBothWritesStay(t *testing.T) {
 			answer = caller.put(o.path, base.with("%s", w.specEdit).set("status", nil)).rescued()
 			stored := o.read()
 			stored.has(t, "%s", w.specEdit)
-			answer.has(t, "%s", w.specEdit)
-			equal(t, "conditions", []string{answer.conditions(), stored.conditions()}, []string{"Old", "Old,Theirs"})
-			equal(t, "the answer's generation", answer.text("metadata.generation"), stored.text("metadata.generation"))
+			answer.isTrue(o)
+			equal(t, "conditions", stored.conditions(), "Old,Theirs")
 		}
 		s.counts(4, "restatus_update_conflicts_total", "resource="+w.resource, "verb=update", "outcome=rescued", "needs=safe")
 		equal(t, "409s that reached the controller", s.metric("restatus_other_conflicts_total"), 0)
@@ -101,7 +106,7 @@ func TestDisjointMergesASpecByFieldAndByListKey(t *testing.T) {
 			list := d.list("spec.template.spec.containers")
 			return list[0].text("image") + "," + list[1].text("image") + "," + d.text("spec.replicas") + "," + d.text("metadata.generation")
 		}
-		equal(t, "the answer's images, replicas and generation", images(answer), "old,ours,3,1")
+		equal(t, "the answer's images, replicas and generation", images(answer), "old,ours,3,2")
 		equal(t, "the stored ones", images(o.read()), "theirs,ours,3,3")
 	})
 }
@@ -110,7 +115,7 @@ func TestWithoutAStatusSubresourceAnUpdateMergesItsStatus(t *testing.T) {
 	t.Parallel()
 	s, o := start(t, everyScope), create(t, gizmos, `status: {count: 1}`)
 	o.rival.put(o.path, o.created.withCondition("Theirs")).ok()
-	equal(t, "conditions in the answer", s.put(o.path, o.created.withCondition("Ours")).rescued().conditions(), "Ours")
+	s.put(o.path, o.created.withCondition("Ours")).rescued().isTrue(o)
 	equal(t, "conditions", o.read().conditions(), "Theirs,Ours")
 
 	base := o.read()
@@ -129,6 +134,64 @@ func TestARetryKeepsTheOtherWritersManagedFields(t *testing.T) {
 	})
 }
 
+// Cluster API hands fields over to another manager in this way.
+func TestAWriteThatRewritesManagedFieldsIsReturned(t *testing.T) {
+	each(t, wires, func(t *testing.T, w wire) {
+		caller := start(t, everyScope, "--strategy=overwrite").speaking(w.encoding)
+		for _, edit := range []string{w.specEdit, `metadata: {labels: {a: b}}`} {
+			o := create(t, w.kind)
+			theirs := o.edit("%s", edit)
+			renamed := []any{o.created.list("metadata.managedFields")[0].set("manager", "heir")}
+			for _, entries := range [][]any{renamed, {doc{}}} {
+				caller.put(o.path, o.created.set("metadata.managedFields", entries)).returned("collision")
+				caller.patch(o.path, doc{}.set("metadata.managedFields", entries).withVersionOf(o.created)).returned("collision")
+			}
+			equal(t, "the stored object", o.read(), theirs)
+			// A cache that strips them means no change.
+			caller.put(o.path, o.created.with(finalizer).with(`metadata: {managedFields: null}`)).rescued()
+		}
+	})
+}
+
+func TestAnEditThatOnlyChangesTheSpellingIsNotUndone(t *testing.T) {
+	long := strings.Repeat(`{"name":"filler"},`, 200)
+	wide := `"ballast":"` + strings.Repeat("x", 4096) + `",`
+	each(t, map[string][2]string{
+		"a null is added":       {`{"a":1}`, `{"a":1,"b":null}`},
+		"a null is removed":     {`{"a":1,"b":null}`, `{"a":1}`},
+		"a time gets a zone":    {`{"at":"2026-01-01T09:00:00Z"}`, `{"at":"2026-01-01T10:00:00+01:00"}`},
+		"a null in a long list": {`{"list":[` + long + `{}]}`, `{"list":[` + long + `{"b":null}]}`},
+		"a time in a large map": {`{` + wide + `"at":"2026-01-01T09:00:00Z"}`, `{` + wide + `"at":"2026-01-01T10:00:00+01:00"}`},
+	}, func(t *testing.T, edit [2]string) {
+		for strategy, outcome := range map[string]string{"strict": "returned; reason=object_changed", "disjoint": "rescued"} {
+			s := start(t, everyScope, "--strategy", strategy)
+			// A gizmo's status is written with the rest of it.
+			for _, part := range []string{"spec", "status"} {
+				for _, change := range []string{finalizer, part + `: {ours: 1}`} {
+					o := create(t, gizmos)
+					base := o.rival.put(o.path, o.created.set(part, json.RawMessage(edit[0]))).ok()
+					theirs := o.rival.put(o.path, base.set(part, json.RawMessage(edit[1]))).ok()
+					equal(t, "outcome", s.put(o.path, base.with("%s", change)).outcome(), outcome)
+					equal(t, strategy+": the "+part, asDoc(o.read()[part]).with(`ours: null`), asDoc(theirs[part]))
+				}
+			}
+		}
+	})
+}
+
+func TestAnUpdateThatTakesCrossplanesLockIsNeverRescued(t *testing.T) {
+	t.Parallel()
+	const pending = `metadata: {annotations: {crossplane.io/external-create-pending: "%s"}}`
+	s, o := start(t, everyScope, "--rule", "widgets=disjoint"), create(t, widgets, fmt.Sprintf(pending, "earlier"))
+	o.touch()
+	s.put(o.path, o.created.with(pending, "now")).returned("lock")
+	s.patch(o.path, y(pending, "now").withVersionOf(o.created)).returned("lock")
+	// The annotation stays on the object for good, and an update that only carries it takes no lock.
+	s.put(o.path, o.created.with(finalizer)).rescued()
+	s.counts(3, "restatus_update_conflicts_total")
+	contains(t, s.reportJSON().list("resources")[0].text("held_back"), "external-create-pending", "creating the external resource twice")
+}
+
 func TestResourcesThatServeAsLocksStayStrictUnlessARuleNamesThem(t *testing.T) {
 	endpoints := kind{root: "/api/v1", resource: "endpoints", template: `{apiVersion: v1, kind: Endpoints}`}
 	each(t, map[string]kind{"ConfigMap": configMaps, "Secret": secrets, "Endpoints": endpoints}, func(t *testing.T, k kind) {
@@ -137,7 +200,7 @@ func TestResourcesThatServeAsLocksStayStrictUnlessARuleNamesThem(t *testing.T) {
 			o.touch()
 			ours := o.created.with(`metadata: {annotations: {leader: ours}}`)
 			start(t, everyScope, "--strategy=overwrite").speaking(encoding).put(o.path, ours).returned("object_changed")
-			start(t, everyScope, "--rule", k.resource+"=safe").speaking(encoding).put(o.path, ours).rescued().has(t, `metadata: {labels: null}`)
+			start(t, everyScope, "--rule", k.resource+"=safe").speaking(encoding).put(o.path, ours).rescued().isTrue(o)
 		}
 	})
 }

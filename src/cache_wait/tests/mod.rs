@@ -3,7 +3,10 @@
 mod pace;
 
 use super::*;
-use crate::wire::path::{Query, Target};
+use crate::wire::{
+    object::Encoding,
+    path::{Query, Target},
+};
 
 const PODS: &str = "/api/v1/namespaces/a/pods";
 
@@ -14,7 +17,7 @@ fn margin(millis: u64) -> Duration {
 
 fn open(registry: &Arc<CacheWait>, path: &str, query: &str) -> Option<Tracker> {
     Watch::of(&Target::parse(path).unwrap(), Query(query))
-        .map(|watch| registry.track(watch, Encoding::Json))
+        .map(|watch| registry.track(watch.into(), Scanner::new(Encoding::Json)))
 }
 
 fn event(kind: &str, version: u64) -> Vec<u8> {
@@ -54,7 +57,7 @@ async fn an_answer_waits_for_its_event_and_a_margin() {
     let mut watch = open(&registry, "/api/v1/pods", "resourceVersion=5").unwrap();
     let (waited, ()) = tokio::join!(held(&registry, 6), async {
         tokio::time::sleep(delay).await;
-        watch.forwarded(&event("MODIFIED", 6));
+        watch.forwarded(&event("MODIFIED", 6), |_, _| {});
     });
     assert_eq!(waited, delay + margin(5));
     tokio::time::sleep(TIMER_LATENESS).await;
@@ -71,7 +74,7 @@ async fn late_watches_share_one_timeout_and_are_skipped_until_they_catch_up() {
     let mut watches = [(); 2].map(|()| open(&registry, PODS, "resourceVersion=5").unwrap());
     assert_eq!(held(&registry, 6).await, TIMEOUT);
     assert_eq!(held(&registry, 7).await, Duration::ZERO);
-    watches[1].forwarded(&event("MODIFIED", 6));
+    watches[1].forwarded(&event("MODIFIED", 6), |_, _| {});
     assert_eq!(held(&registry, 7).await, TIMEOUT);
 }
 
@@ -92,9 +95,9 @@ async fn a_watch_counts_only_after_its_initial_events() {
     ] {
         let registry = Arc::default();
         let mut watch = open(&registry, PODS, query).unwrap();
-        watch.forwarded(&event("ADDED", 3));
+        watch.forwarded(&event("ADDED", 3), |_, _| {});
         assert_eq!(held(&registry, 9).await, Duration::ZERO, "{query}");
-        watch.forwarded(&event(end, 4));
+        watch.forwarded(&event(end, 4), |_, _| {});
         assert_eq!(held(&registry, 9).await, TIMEOUT, "{query}");
     }
 }

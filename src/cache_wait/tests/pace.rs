@@ -38,7 +38,8 @@ impl Controller {
     /// Someone stores a new version. It returns the one before.
     fn store(&mut self, object: u64) -> u64 {
         self.revision += 1;
-        self.watch.forwarded(&event("MODIFIED", self.revision));
+        self.watch
+            .forwarded(&event("MODIFIED", self.revision), |_, _| {});
         (self.versions.insert(object, self.revision)).unwrap_or(object + 1)
     }
 

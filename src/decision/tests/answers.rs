@@ -53,35 +53,52 @@ fn the_answer_shows_what_the_server_made_of_the_callers_change_and_nothing_of_th
 }
 
 #[test]
-fn the_answer_to_an_update_has_a_new_generation_only_if_theirs_made_none() {
+fn a_hidden_answer_has_the_next_generation_only_if_the_retry_made_a_new_one() {
     let ours = patched(&base(), &json!({"spec": {"colour": "red"}}));
-    let labelled = patched(&base(), &json!({"metadata": {"labels": {"theirs": "1"}}}));
-    for (theirs, stored_generation, shown) in [(theirs(), 3, 1), (labelled, 2, 2)] {
-        let request = Request::update(&[base(), ours.clone(), theirs]);
+    for (stored_generation, shown) in [(3, 2), (2, 1)] {
+        let request = Request::update(&[base(), ours.clone(), theirs()]);
         let rescue = request.run_on(Disjoint, |stored| {
             stored["metadata"]["generation"] = stored_generation.into()
         });
-        assert_eq!(
-            rescue.unwrap().answer,
-            Some(marked(&patched(
-                &ours,
-                &json!({"metadata": {"generation": shown}})
-            )))
-        );
+        let shown = patched(&ours, &json!({"metadata": {"generation": shown}}));
+        assert_eq!(rescue.unwrap().answer, Some(marked(&shown)));
     }
 }
 
 #[test]
-fn the_servers_own_answer_goes_back_if_nothing_was_skipped() {
-    let theirs = patched(
-        &base(),
-        &json!({"metadata": {"resourceVersion": "7", "managedFields": [{"manager": "a"}]}}),
-    );
-    assert_eq!(
-        Request::status(&[base(), base(), theirs])
-            .run(Strict)
-            .unwrap()
-            .answer,
-        None
-    );
+fn an_answer_is_hidden_only_if_it_would_swap_the_spec_or_begin_a_deletion() {
+    let deleting = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
+    for (edit, keeps_its_copy, expected) in [
+        (
+            json!({"metadata": {"resourceVersion": "7", "managedFields": [{"manager": "a"}]}}),
+            false,
+            "plain",
+        ),
+        (
+            json!({"metadata": {"generation": 2, "annotations": {"a": "1"}}}),
+            false,
+            "true",
+        ),
+        (
+            json!({"status": {"conditions": [{"type": "Theirs"}]}}),
+            false,
+            "true",
+        ),
+        (json!({"spec": {"size": 2}}), false, "hidden"),
+        (json!({"spec": {"size": 2}}), true, "true"),
+        (deleting.clone(), false, "hidden"),
+        (deleting, true, "true"),
+    ] {
+        let request = Request::status(&[base(), base(), patched(&base(), &edit)]);
+        let versions = Versions {
+            keeps_its_copy,
+            ..request.versions()
+        };
+        let answer = match decide(&versions, Safe).unwrap().verdict.unwrap().answer {
+            Answer::Plain => "plain",
+            Answer::True => "true",
+            Answer::Hidden(_) => "hidden",
+        };
+        assert_eq!(answer, expected, "{edit}");
+    }
 }

@@ -199,9 +199,9 @@ fn a_gateway_entry_of_the_callers_own_controller_may_be_meant_as_it_was() {
 }
 
 #[test]
-fn timestamps_compare_by_instant() {
+fn the_timestamps_of_ours_compare_by_instant() {
     let with = |name, time| json!({"started": time, "conditions": [{"type": name}]});
-    let theirs = with("B", "2026-01-01T00:00:00Z");
+    let theirs = with("B", "2027-01-01T00:00:00Z");
     for (spelling, is_same) in [
         ("2026-01-01T00:00:00+00:00", true),
         ("2026-01-01T00:00:00.000Z", true),
@@ -210,14 +210,31 @@ fn timestamps_compare_by_instant() {
         ("2026-01-01T00:00:00Z[UTC]", false),
     ] {
         let objects = statuses(
-            json!({"started": spelling}),
+            json!({"started": "2026-01-01T00:00:00Z"}),
             with("A", spelling),
             theirs.clone(),
         );
         assert_eq!(
-            status(Safe, &objects, OwnWrite::None).is_ok(),
+            status(Disjoint, &objects, OwnWrite::None).is_ok(),
             is_same,
             "{spelling}"
+        );
+    }
+}
+
+#[test]
+fn a_null_that_theirs_added_or_removed_is_a_change_like_any_other() {
+    let (absent, null) = (json!({}), json!({"a": null}));
+    for (base, theirs) in [(&absent, &null), (&null, &absent)] {
+        let run = |strategy, ours: Value| {
+            let objects = statuses(base.clone(), patched(base, &ours), theirs.clone());
+            status(strategy, &objects, OwnWrite::None)
+        };
+        assert_eq!(run(Safe, json!({"b": 1})), Err(Clash::StateChanged));
+        assert_eq!(run(Disjoint, json!({"a": 1})), Err(Clash::Collision));
+        assert_eq!(
+            run(Disjoint, json!({"b": 1})),
+            Ok(patched(theirs, &json!({"b": 1})))
         );
     }
 }

@@ -20,6 +20,7 @@ fn a_long_list_that_one_side_changed_is_written_and_answered_as_it_was_sent() {
     let theirs = json!({"text": tricky, "deep": {"ports": ports(0)}, "conditions": vec![json!({"type": "x".repeat(3000)})]});
     let base = json!({"text": tricky, "deep": {"ports": ports(0)}});
     let rescue = request([base, ours.clone(), theirs.clone()])
+        .over_a_spec_edit()
         .run(Safe)
         .unwrap();
     assert_eq!(rescue.stored["status"], patched(&theirs, &ours));
@@ -63,6 +64,7 @@ fn white_space_does_not_change_a_list_of_any_length() {
 #[test]
 fn a_long_list_that_both_sides_changed_merges_by_its_keys() {
     let rescue = request([500, 1, 2].map(|changed| json!({"ports": ports(changed)})))
+        .over_a_spec_edit()
         .run(Disjoint)
         .unwrap();
     let up = |port: usize| rescue.stored["status"]["ports"][port]["up"] == true;
@@ -94,7 +96,7 @@ fn a_large_map_is_parsed_only_where_the_versions_differ() {
     let changes = request.decide(Disjoint).explanation.changes;
     assert_eq!(changes.ours, ["status.pods.pod-1.state.ok"]);
     assert_eq!(changes.theirs, ["status.pods.pod-2.state.ok"]);
-    let rescue = request.run(Disjoint).unwrap();
+    let rescue = request.over_a_spec_edit().run(Disjoint).unwrap();
     assert!(rescue.stored["status"]["pods"] == pods(&[1, 2]));
     assert!(rescue.answer.unwrap()["status"]["pods"] == pods(&[1]));
 }

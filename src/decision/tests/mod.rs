@@ -1,5 +1,6 @@
 mod answers;
 mod examples;
+mod fences;
 mod large;
 mod properties;
 mod sequences;
@@ -70,7 +71,7 @@ struct Request {
 /// What came of a retry on a server that stores it as it is.
 struct Rescue {
     stored: Value,
-    /// None if the server's own goes back.
+    /// The hidden answer. None if the server's own goes back.
     answer: Option<Value>,
 }
 
@@ -95,6 +96,12 @@ impl Request {
         }
     }
 
+    /// The same conflict with a spec edit in theirs, so that its answer is hidden.
+    fn over_a_spec_edit(mut self) -> Self {
+        self.json[2].splice(1..1, br#""edited":true,"#.iter().copied());
+        self
+    }
+
     fn versions(&self) -> Versions {
         let [base, ours, theirs] = self.json.clone().map(Into::into);
         Versions {
@@ -107,6 +114,8 @@ impl Request {
             manager: "controller".into(),
             own_write: self.own_write,
             base_skipped_own_write: self.base_skipped_own_write,
+            keeps_its_copy: false,
+            locks: Vec::new(),
         }
     }
 
@@ -135,7 +144,10 @@ impl Request {
             )
         };
         Ok(Rescue {
-            answer: retry.answer.map(finish),
+            answer: match retry.answer {
+                Answer::Hidden(draft) => Some(finish(draft)),
+                _ => None,
+            },
             stored,
         })
     }

@@ -49,7 +49,7 @@ fn three_cells() -> impl Generator<Value = [Cells; 3]> {
 }
 
 /// Any JSON, from few enough words that the special names and shapes come up often.
-fn any_json() -> impl Generator<Value = Value> {
+pub fn any_json() -> impl Generator<Value = Value> {
     let names = [
         "conditions",
         "type",

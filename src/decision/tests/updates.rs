@@ -159,7 +159,7 @@ fn a_patch_is_retried_as_a_patch_of_only_what_it_changes() {
         &base,
         &json!({"metadata": {"resourceVersion": "2", "finalizers": ["b"]}, "spec": {"n": 1}}),
     );
-    let sent = json!({"metadata": {"resourceVersion": "1", "finalizers": ["a", "c"], "labels": {"old": null}, "managedFields": [{}]}});
+    let sent = json!({"metadata": {"resourceVersion": "1", "finalizers": ["a", "c"], "labels": {"old": null}, "managedFields": []}});
     let request = Request {
         form: Form::MergePatch,
         ..Request::update(&[base, sent, theirs])

@@ -1,13 +1,17 @@
 //! `ObjectMeta`, to and from what JSON would have.
 
-use serde_json::{Map, Value, json};
+use indexmap::IndexMap;
+use serde_json::{
+    Map, Value, json,
+    value::{RawValue, to_raw_value},
+};
 
-use super::fields::{encode_bytes, encode_integer, parse};
-use crate::wire::meta::Meta;
+use super::fields::{encode_bytes, encode_integer, only, parse};
+use crate::wire::{json, meta::Meta};
 
-const NAME: u64 = 1;
+pub const NAME: u64 = 1;
 const GENERATE_NAME: u64 = 2;
-const NAMESPACE: u64 = 3;
+pub const NAMESPACE: u64 = 3;
 pub const SELF_LINK: u64 = 4;
 const UID: u64 = 5;
 pub const RESOURCE_VERSION: u64 = 6;
@@ -22,6 +26,17 @@ pub const MANAGED_FIELDS: u64 = 17;
 // In `OwnerReference`.
 const OWNER_TEXTS: [(u64, &str); 4] = [(1, "kind"), (3, "name"), (4, "uid"), (5, "apiVersion")];
 const OWNER_FLAGS: [(u64, &str); 2] = [(6, "controller"), (7, "blockOwnerDeletion")];
+
+// In `ManagedFieldsEntry`.
+const MANAGER_TEXTS: [(u64, &str); 5] = [
+    (1, "manager"),
+    (2, "operation"),
+    (3, "apiVersion"),
+    (6, "fieldsType"),
+    (8, "subresource"),
+];
+const MANAGER_TIME: u64 = 4;
+const MANAGER_FIELDS: u64 = 7;
 
 /// None if the message is malformed.
 pub fn meta(metadata: &[u8]) -> Option<Meta> {
@@ -43,8 +58,9 @@ pub fn meta(metadata: &[u8]) -> Option<Meta> {
     Some(meta)
 }
 
-/// The generation and the members that a client may set.
-pub fn writable(metadata: &[u8]) -> Option<Value> {
+/// The generation and the members that a client may set, as JSON.
+pub fn writable(metadata: &[u8]) -> Option<Box<RawValue>> {
+    let mut managers = Vec::new();
     let (mut labels, mut annotations) = (Map::new(), Map::new());
     let (mut owners, mut finalizers, mut generate_name) = (Vec::new(), Vec::new(), String::new());
     let mut generation = 0;
@@ -57,10 +73,11 @@ pub fn writable(metadata: &[u8]) -> Option<Value> {
             ANNOTATIONS => annotations.extend(entry()?),
             OWNER_REFERENCES => owners.push(owner_reference(field.bytes)?),
             FINALIZERS => finalizers.push(text(field.bytes)?),
+            MANAGED_FIELDS => managers.push(manager(field.bytes)?),
             _ => {}
         }
     }
-    Some(json!({
+    let parsed = to_raw_value(&json!({
         "generation": generation,
         "generateName": (!generate_name.is_empty()).then_some(generate_name),
         "labels": (!labels.is_empty()).then_some(labels),
@@ -68,6 +85,10 @@ pub fn writable(metadata: &[u8]) -> Option<Value> {
         "ownerReferences": (!owners.is_empty()).then_some(owners),
         "finalizers": (!finalizers.is_empty()).then_some(finalizers),
     }))
+    .ok()?;
+    let managers = [("managedFields", (!managers.is_empty()).then_some(managers))];
+    let all = json::splice(&json::members(parsed.get().as_bytes())?, managers)?;
+    serde_json::from_slice(&all).ok()
 }
 
 /// The message with the generation, the link and the writable members that `edits` has.
@@ -125,6 +146,33 @@ fn map_entry(entry: &[u8]) -> Option<(String, String)> {
         )
     };
     Some((part(1)?, part(2)?))
+}
+
+/// One entry of `managedFields`. Its set of fields is JSON already, and stays text.
+fn manager(entry: &[u8]) -> Option<IndexMap<&'static str, Box<RawValue>>> {
+    let mut manager = IndexMap::new();
+    for field in parse(entry)?
+        .into_iter()
+        .filter(|field| !field.bytes.is_empty())
+    {
+        let named = MANAGER_TEXTS
+            .iter()
+            .find(|(number, _)| *number == field.number);
+        let (name, value) = match (named, field.number) {
+            (Some((_, name)), _) => (*name, to_raw_value(&text(field.bytes)?)),
+            (None, MANAGER_TIME) => {
+                let seconds = parse(field.bytes)?.first()?.integer.cast_signed();
+                (
+                    "time",
+                    to_raw_value(&jiff::Timestamp::from_second(seconds).ok()?),
+                )
+            }
+            (None, MANAGER_FIELDS) => ("fieldsV1", serde_json::from_slice(only(field.bytes, 1)?)),
+            _ => continue,
+        };
+        manager.insert(name, value.ok()?);
+    }
+    Some(manager)
 }
 
 fn owner_reference(reference: &[u8]) -> Option<Value> {

@@ -3,7 +3,7 @@
 pub mod fields;
 mod metadata;
 
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::meta::Meta;
 use fields::{Field, encode_bytes, in_prefix, only, parse, replace};
@@ -24,8 +24,21 @@ pub fn meta(object: &[u8]) -> Option<Meta> {
 }
 
 /// The generation and the metadata that a client may set, as JSON would have it.
-pub fn writable_metadata(object: &[u8]) -> Option<Value> {
+pub fn writable_metadata(object: &[u8]) -> Option<Box<RawValue>> {
     metadata::writable(only(content(object)?, METADATA)?)
+}
+
+/// The resourceVersion in the preconditions of `DeleteOptions`.
+pub fn precondition(options: &[u8]) -> Option<&[u8]> {
+    const PRECONDITIONS: u64 = 2;
+    const VERSION: u64 = 2;
+    only(only(content(options)?, PRECONDITIONS)?, VERSION)
+}
+
+/// An object of the same kind that has nothing but a resourceVersion, as in a watch's bookmark.
+pub fn only_version(object: &[u8], version: &str) -> Option<Vec<u8>> {
+    let metadata = encode_bytes(metadata::RESOURCE_VERSION, version.as_bytes());
+    with_content(object, &encode_bytes(METADATA, &metadata))
 }
 
 /// The object as an unconditional update.
@@ -67,11 +80,19 @@ pub fn meta_in_prefix(object: &[u8]) -> Option<Meta> {
     is_whole.then(|| metadata::meta(metadata))?
 }
 
-/// The resourceVersion in the first part of an object.
-pub fn resource_version_in_prefix(object: &[u8]) -> Option<&[u8]> {
-    let (metadata, _) = metadata_in_prefix(object)?;
-    in_prefix(metadata, metadata::RESOURCE_VERSION)
-        .and_then(|(version, whole)| whole.then_some(version))
+/// The namespace, the name and the resourceVersion in the first part of an object. Each is empty
+/// unless that part has all of it.
+pub fn identity_in_prefix(object: &[u8]) -> [&[u8]; 3] {
+    let (metadata, _) = metadata_in_prefix(object).unwrap_or_default();
+    [
+        metadata::NAMESPACE,
+        metadata::NAME,
+        metadata::RESOURCE_VERSION,
+    ]
+    .map(|number| {
+        let field = in_prefix(metadata, number).filter(|(_, is_whole)| *is_whole);
+        field.unwrap_or_default().0
+    })
 }
 
 /// The one object in a list. Its envelope is still the list's.

@@ -85,7 +85,7 @@ fn a_composite_has_the_metadata_that_it_was_given() {
         status: None,
     };
     let object = composite.encode().unwrap();
-    assert_eq!(protobuf::writable_metadata(&object), Some(edits));
+    assert_eq!(writable_metadata(&object), (edits));
     assert_eq!(protobuf::meta(&object).unwrap().version(), Some(5));
     assert_eq!(
         [&new, &old].map(|other| protobuf::same_beside_metadata(&object, other)),
@@ -102,19 +102,28 @@ fn protobuf_metadata_reads_as_its_json_would() {
         encode_integer(6, 1),
     ]
     .concat();
+    let manager = [
+        encode_bytes(1, b"m"),
+        encode_bytes(4, &[encode_integer(1, 60), encode_integer(2, 0)].concat()),
+        encode_bytes(7, &encode_bytes(1, br#"{"f:spec":{}}"#)),
+        encode_bytes(8, b""),
+    ]
+    .concat();
     let object = protobuf_object(
         &[
             encode_bytes(11, &label),
             encode_bytes(13, &owner),
             encode_bytes(14, b"f"),
+            encode_bytes(17, &manager),
         ],
         b"",
     );
     let expected = json!({
         "generation": 0, "generateName": null, "labels": {"a": ""}, "annotations": null, "finalizers": ["f"],
         "ownerReferences": [{"kind": "Pod", "uid": "u", "controller": true}],
+        "managedFields": [{"manager": "m", "time": "1970-01-01T00:01:00Z", "fieldsV1": {"f:spec": {}}}],
     });
-    assert_eq!(protobuf::writable_metadata(&object), Some(expected));
+    assert_eq!(writable_metadata(&object), (expected));
 }
 
 #[test]
@@ -204,4 +213,33 @@ fn a_marker_is_found_however_a_body_is_cut() {
         assert!(marker::with_lock(body.as_bytes()).is_some(), "{sign}");
     }
     assert!(!crate::wire::marker::Finder::default().feed(b"restatus=1"));
+}
+
+fn writable_metadata(object: &[u8]) -> serde_json::Value {
+    protobuf::writable_metadata(object)
+        .unwrap()
+        .get()
+        .parse()
+        .unwrap()
+}
+
+#[test]
+fn a_json_patch_names_all_that_it_may_change() {
+    let patch = json!([
+        {"op": "test", "path": "/metadata/resourceVersion", "value": "5"},
+        {"op": "test", "path": "/spec/tested", "value": 1},
+        {"op": "add", "path": "/metadata/labels/a~1b", "value": "c"},
+        {"op": "replace", "path": "/spec/map", "value": {"a": 1}},
+        {"op": "move", "from": "/spec/old", "path": "/spec/new"},
+        {"op": "remove", "path": "/status/conditions/0"},
+    ]);
+    let named = json!({
+        "metadata": {"resourceVersion": "5", "labels": {"a/b": "c"}},
+        "spec": {"map": {"a": 1, "$patch": "replace"}, "old": null, "new": "\0unknown"},
+        "status": {"conditions": "\0unknown"},
+    });
+    assert_eq!(
+        crate::wire::json_patch::as_merge_patch(patch.to_string().as_bytes()),
+        Some(named)
+    );
 }

@@ -6,13 +6,43 @@ pub struct Event {
     pub kind: EventKind,
     /// The object's resourceVersion, if it has one that is a number.
     pub version: Option<u64>,
+    pub object: ObjectId,
 }
 
-/// An event's `type`, as far as the cache wait tells types apart.
+/// Digests of an object's namespace and name. They can be made from a stream with no buffer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ObjectId {
+    pub(super) namespace: Digest,
+    pub(super) name: Digest,
+}
+
+/// FNV-1a, from zero. The state folder keeps hashes of these, so it must stay as it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Digest(u64);
+
+impl ObjectId {
+    pub fn new(namespace: &[u8], name: &[u8]) -> Self {
+        let mut id = Self::default();
+        id.namespace.add(namespace);
+        id.name.add(name);
+        id
+    }
+}
+
+impl Digest {
+    pub fn add(&mut self, bytes: &[u8]) {
+        for byte in bytes {
+            self.0 = (self.0 ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
+        }
+    }
+}
+
+/// An event's `type`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum EventKind {
     Added,
-    Changed,
+    Modified,
+    Deleted,
     Bookmark,
     /// An error, or what could not be read.
     #[default]
@@ -24,7 +54,8 @@ impl EventKind {
     pub(super) fn parse(name: &[u8]) -> Self {
         match name {
             b"ADDED" => Self::Added,
-            b"MODIFIED" | b"DELETED" => Self::Changed,
+            b"MODIFIED" => Self::Modified,
+            b"DELETED" => Self::Deleted,
             b"BOOKMARK" => Self::Bookmark,
             _ => Self::Other,
         }

@@ -1,8 +1,9 @@
 //! JSON events: one to a line. A line is read only until its type and version are known.
+//! The API server writes the name and the namespace before the version.
 
 use memchr::memchr;
 
-use super::event::{Event, EventKind, parse_version};
+use super::event::{Event, EventKind, ObjectId, parse_version};
 
 const VERSION_PATH: [&[u8]; 3] = [b"object", b"metadata", b"resourceVersion"];
 /// Longer than any name or version looked for.
@@ -14,6 +15,7 @@ pub struct Scanner {
     started: bool,
     kind: Option<EventKind>,
     version: Option<Option<u64>>,
+    object: ObjectId,
     /// Open maps and lists.
     depth: usize,
     /// How many of those, from the outside, lead to the version.
@@ -34,21 +36,26 @@ enum Expected {
     Nothing,
     Kind,
     NextOnPath,
+    Namespace,
+    Name,
 }
 
 impl Scanner {
     /// Calls `on_event` for each line that ends in `chunk`.
-    pub fn feed(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(Event)) {
+    pub fn feed(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(Event, usize)) {
+        let length = chunk.len();
         while let Some(end) = memchr(b'\n', chunk) {
             self.scan(&chunk[..end]);
             let line = std::mem::take(self);
+            chunk = &chunk[end + 1..];
             if line.started {
-                on_event(Event {
+                let event = Event {
                     kind: line.kind.unwrap_or_default(),
                     version: line.version.flatten(),
-                });
+                    object: line.object,
+                };
+                on_event(event, length - chunk.len());
             }
-            chunk = &chunk[end + 1..];
         }
         self.scan(chunk);
     }
@@ -81,6 +88,10 @@ impl Scanner {
                 b':' if self.depth == self.on_path => {
                     self.expected = match self.text() {
                         Some(b"type") if self.depth == 1 => Expected::Kind,
+                        Some(b"namespace") if self.depth == VERSION_PATH.len() => {
+                            Expected::Namespace
+                        }
+                        Some(b"name") if self.depth == VERSION_PATH.len() => Expected::Name,
                         Some(name)
                             if VERSION_PATH.get(self.depth.wrapping_sub(1)) == Some(&name) =>
                         {
@@ -121,6 +132,11 @@ impl Scanner {
             room.copy_from_slice(content);
         }
         self.text_length = end;
+        match self.expected {
+            Expected::Namespace => self.object.namespace.add(content),
+            Expected::Name => self.object.name.add(content),
+            _ => {}
+        }
         let Some(stop) = stop else {
             return part.len();
         };

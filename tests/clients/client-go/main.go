@@ -55,7 +55,7 @@ func probe(ctx context.Context, services typedcorev1.ServiceInterface, name stri
 		return err
 	}
 	defer watch.Stop()
-	edit := []byte(`{"metadata":{"annotations":{"edited":"yes"}}}`)
+	edit := []byte(`{"spec":{"selector":{"edited":"yes"}}}`)
 	if _, err := services.Patch(ctx, name, types.MergePatchType, edit, metav1.PatchOptions{}); err != nil {
 		return err
 	}

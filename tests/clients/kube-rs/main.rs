@@ -28,7 +28,7 @@ async fn probe(config: Config, name: &str) -> Result<()> {
     let version = list.metadata.resource_version.unwrap_or_default();
     let params = WatchParams::default().fields(&by_name).disable_bookmarks();
     let mut watch = pin!(services.watch(&params, &version).await?);
-    let edit = Patch::Merge(json!({"metadata": {"annotations": {"edited": "yes"}}}));
+    let edit = Patch::Merge(json!({"spec": {"selector": {"edited": "yes"}}}));
     services.patch(name, &PatchParams::default(), &edit).await?;
     let event = match watch.next().await.context("the watch ended")?? {
         WatchEvent::Modified(_) => "MODIFIED",

@@ -24,7 +24,7 @@ async function probe(config: KubeConfig, name: string): Promise<void> {
     first.reject,
   );
   await api.patchNamespacedService(
-    { name, namespace, body: { metadata: { annotations: { edited: "yes" } } } },
+    { name, namespace, body: { spec: { selector: { edited: "yes" } } } },
     setHeaderOptions("Content-Type", PatchStrategy.MergePatch),
   );
   const event = await first.promise;

@@ -27,7 +27,7 @@ def probe(api: client.CoreV1Api, name: str) -> None:
     stale = listed.items[0]
 
     # The stream only connects when it is first read, so the edit comes first.
-    edit = {"metadata": {"annotations": {"edited": "yes"}}}
+    edit = {"spec": {"selector": {"edited": "yes"}}}
     api.patch_namespaced_service(name, namespace, edit)
     events = watch.Watch().stream(
         api.list_namespaced_service,

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"net/http"
+	"slices"
 	"time"
 )
 
@@ -51,10 +53,12 @@ func bySize(t widgetTurn) func(context.Context, *bench, contender) (turn, error)
 	}
 }
 
-// followUps meters a second status write that is made from the answer to a rescue.
+// followUps meters a second status write that is made from a hidden answer.
 func followUps(ctx context.Context, b *bench, w *widget, p *peer, s *sample) error {
 	for range 5 {
-		if err := b.outdate(ctx, w); err != nil {
+		theirs := w.clone()
+		theirs.Spec.Parts = append(slices.Clone(w.Spec.Parts), part{Name: "theirs"})
+		if _, err := theirs.send(ctx, b.direct, http.MethodPut, w.path()+"?fieldManager=other"); err != nil {
 			return err
 		}
 		if _, err := w.writeStatus(ctx, p); err != nil {

@@ -135,8 +135,8 @@ func (b *bench) outdate(ctx context.Context, w *widget) error {
 	return err
 }
 
-// refresh reads the widget again, past the proxy. A rescue answers under the resourceVersion that was sent,
-// so without this every later write would be a follow-up, and the other writer's would conflict.
+// refresh reads the widget again, past the proxy. Without this, the next write would be made from
+// the answer to a rescue, and would have its fence or its remembered answer to pass.
 func (b *bench) refresh(ctx context.Context, w *widget) error {
 	_, err := w.send(ctx, b.direct, http.MethodGet, w.path())
 	return err

@@ -4,7 +4,8 @@ use restatus_fuzz::wire::{object::Meta, protobuf};
 
 libfuzzer_sys::fuzz_target!(|input: (&str, &[u8])| {
     let (link, object) = (input.0, [b"k8s\0", input.1].concat());
-    let writable = protobuf::writable_metadata(&object);
+    let writable = |object: &[u8]| protobuf::writable_metadata(object).map(|json| json.to_string());
+    let unspliced = writable(&object);
     let Some(meta) = protobuf::meta(&object) else {
         return;
     };
@@ -27,5 +28,5 @@ libfuzzer_sys::fuzz_target!(|input: (&str, &[u8])| {
             ..meta
         })
     );
-    assert_eq!(protobuf::writable_metadata(&spliced), writable);
+    assert_eq!(writable(&spliced), unspliced);
 });

@@ -4,11 +4,12 @@ use restatus_fuzz::wire::{object::Encoding, watch::Scanner};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
     let (piece, stream) = (usize::from(input.0) + 1, input.1);
-    for encoding in [Encoding::Json, Encoding::Protobuf] {
+    for encoding in [Some(Encoding::Json), Some(Encoding::Protobuf), None] {
         let scan = |piece| {
-            let (mut scanner, mut events) = (Scanner::new(encoding), Vec::new());
+            let mut scanner = encoding.map_or_else(Scanner::websocket, Scanner::new);
+            let mut events = Vec::new();
             for chunk in stream.chunks(piece) {
-                scanner.feed(chunk, |event| events.push(event));
+                scanner.feed(chunk, |event, _| events.push(event));
             }
             (events, scanner.is_between_events())
         };

@@ -17,7 +17,7 @@ import java.util.concurrent.CompletableFuture;
 
 /** The fabric8 probe that tests/clients/doc.go describes. */
 public final class Probe {
-  private static final String EDIT = "{\"metadata\":{\"annotations\":{\"edited\":\"yes\"}}}";
+  private static final String EDIT = "{\"spec\":{\"selector\":{\"edited\":\"yes\"}}}";
 
   private Probe() {}
 

@@ -1,23 +1,17 @@
-//! Gives a rescue's answer its encoding and its marker, and remembers it for follow-up writes.
+//! Gives a hidden answer its encoding and its marker, and remembers it for follow-up writes.
 
 use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
-use http::{
-    HeaderValue,
-    header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE},
-};
-use serde_json::value::to_raw_value;
 
 use super::{
     base::Base,
     conflict::Conflict,
     copies::{Copies, Copy},
-    judge::{Answer, Plan},
+    judge::Plan,
     versions::Gathered,
 };
 use crate::{
-    body::{charged_regardless, full, header},
     decision::{self, Draft, Source},
     merge::Endpoint,
     wire::{
@@ -32,13 +26,10 @@ use crate::{
 
 /// Whether the answer can be given in an encoding that the caller accepts. This must be known before
 /// the retry is sent.
-pub fn is_possible(conflict: &Conflict, gathered: &Gathered, plan: &Plan) -> bool {
+pub fn is_possible(conflict: &Conflict, gathered: &Gathered, draft: &Draft) -> bool {
     let lock = &conflict.lock;
-    match (&plan.answer, &gathered.base) {
-        (Answer::CallersBody, _) => lock
-            .encoding
-            .is_allowed_by(header(&conflict.write.head.headers, ACCEPT)),
-        (Answer::Drafted { draft, .. }, Ok(base)) if lock.answer_in == Encoding::Protobuf => {
+    match &gathered.base {
+        Ok(base) if lock.answer_in == Encoding::Protobuf => {
             // With no schemas here, a part that both sides changed can only come from the caller's
             // own bytes.
             let has_bytes = lock.encoding == Encoding::Protobuf
@@ -51,14 +42,14 @@ pub fn is_possible(conflict: &Conflict, gathered: &Gathered, plan: &Plan) -> boo
     }
 }
 
-/// Turns the server's reply to a stored retry into the caller's answer. None if that reply cannot be read.
+/// Turns the server's reply to a stored retry into a hidden answer. None if that reply cannot be read.
 pub async fn give(
     conflict: &Arc<Conflict>,
     gathered: Gathered,
     plan: Plan,
-    mut reply: Reply,
+    reply: &mut Reply,
     copies: &Copies,
-) -> Option<Reply> {
+) -> Option<()> {
     let Conflict { write, lock, .. } = &**conflict;
     let marker = Marker {
         token: fastrand::u128(..),
@@ -70,61 +61,42 @@ pub async fn give(
     } else {
         marker.self_link(write.object_path())
     };
-    let (stored_in, stored) = reply.plain.take()?;
-    let version = reply.shows.as_ref()?.version();
-    let (encoding, body) = match plan.answer {
-        Answer::Servers => return Some(reply),
-        // It is not remembered: its spec may have changes that were never stored.
-        Answer::CallersBody => {
-            let (encoding, body) = (lock.encoding, lock.body.clone());
-            let marked = worker::run(body.len(), move || encoding.with_self_link(&body, &link));
-            (encoding, marked.await?.into())
+    let (encoding, stored) = reply.plain.take()?;
+    let (base, draft, shared) = (gathered.base.ok()?, plan.draft?, conflict.clone());
+    let finished = worker::run(base.json.len() + stored.len(), move || match encoding {
+        Encoding::Json => Some((draft.finish(&base.json, &stored, &link).ok()?.json, None)),
+        Encoding::Protobuf => {
+            let expected = expected(&shared, &gathered.theirs.json, &plan.body, &stored)?;
+            in_protobuf(&shared, &base, &draft, &expected, &stored, &link)
+                .map(|(json, protobuf)| (json, Some(protobuf)))
         }
-        Answer::Drafted {
-            draft,
-            skipped_own_write,
-        } => {
-            let (base, conflict) = (gathered.base.ok()?, conflict.clone());
-            let finished = worker::run(base.json.len() + stored.len(), move || match stored_in {
-                Encoding::Json => Some((draft.finish(&base.json, &stored, &link).ok()?.json, None)),
-                Encoding::Protobuf => {
-                    let expected = expected(&conflict, &gathered.theirs.json, &plan.body, &stored)?;
-                    in_protobuf(&conflict, &base, &draft, &expected, &stored, &link)
-                        .map(|(json, protobuf)| (json, Some(protobuf)))
-                }
-            });
-            let (json, protobuf) = finished.await?;
-            let (json, protobuf) = (Bytes::from(json), protobuf.map(Bytes::from));
-            let body = protobuf.clone().unwrap_or_else(|| json.clone());
-            if let Some(stored) = version.filter(|_| !write.is_dry_run()) {
-                let copy = Copy {
-                    json,
-                    protobuf,
-                    stored,
-                    skipped_own_write,
-                };
-                copies.add(lock.key(write, marker.token), copy, Instant::now());
-            }
-            (stored_in, body)
-        }
-    };
-    let headers = reply.response.headers_mut();
-    headers.insert(
-        CONTENT_TYPE,
-        HeaderValue::from_static(encoding.media_type()),
-    );
-    headers.insert(CONTENT_LENGTH, body.len().into());
-    *reply.response.body_mut() = full(charged_regardless(body));
-    Some(reply)
+    });
+    let (json, protobuf) = finished.await?;
+    let (json, protobuf) = (Bytes::from(json), protobuf.map(Bytes::from));
+    reply.replace_body(encoding, protobuf.clone().unwrap_or_else(|| json.clone()));
+    reply.is_hidden = true;
+    if let Some(stored) = reply
+        .shows
+        .as_ref()?
+        .version()
+        .filter(|_| !write.is_dry_run())
+    {
+        let copy = Copy {
+            json,
+            protobuf,
+            stored,
+            skipped_own_write: plan.skips_own_write,
+            follow_ups: conflict.follow_ups(),
+        };
+        copies.add(lock.key(write, marker.token), copy, Instant::now());
+    }
+    Some(())
 }
 
 /// What the server has stored, as JSON, as far as that can be told from its protobuf.
 fn expected(conflict: &Conflict, theirs: &[u8], retry: &[u8], stored: &[u8]) -> Option<Vec<u8>> {
     let asked = decision::expected(theirs, retry, conflict.lock.form).ok()?;
-    let (metadata, theirs) = (
-        to_raw_value(&protobuf::writable_metadata(stored)?).ok()?,
-        json::members(theirs)?,
-    );
+    let (metadata, theirs) = (protobuf::writable_metadata(stored)?, json::members(theirs)?);
     // The kinds that have protobuf take their status only through its subresource.
     let status = (conflict.endpoint() == Endpoint::Object)
         .then(|| ("status", theirs.get("status").copied()));

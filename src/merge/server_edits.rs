@@ -12,16 +12,16 @@ use super::{
 
 /// What the server would have stored for `ours` alone, given that it `stored` this for `merged`.
 /// `name` is the member that all three are.
-pub fn echo(name: &str, ours: &Value, merged: &Value, stored: &Value) -> Value {
-    echo_at(0, name, ours, merged, stored)
+pub fn with_edits(name: &str, ours: &Value, merged: &Value, stored: &Value) -> Value {
+    edit_at(0, name, ours, merged, stored)
 }
 
-fn echo_at(depth: usize, name: &str, ours: &Value, merged: &Value, stored: &Value) -> Value {
+fn edit_at(depth: usize, name: &str, ours: &Value, merged: &Value, stored: &Value) -> Value {
     // Against the merged value, ours lacks the other writer's changes, and the server has made its own.
     if same(merged, ours) {
         return stored.clone();
     }
-    if depth >= MAX_DEPTH || same(merged, stored) {
+    if depth >= MAX_DEPTH || merged == stored {
         return ours.clone();
     }
     let sides = Sides {
@@ -30,7 +30,7 @@ fn echo_at(depth: usize, name: &str, ours: &Value, merged: &Value, stored: &Valu
         theirs: stored,
     };
     let inner = |name: &str, sides: Sides<&Value>| {
-        echo_at(depth + 1, name, sides.ours, sides.base, sides.theirs)
+        edit_at(depth + 1, name, sides.ours, sides.base, sides.theirs)
     };
     let is_metadata_map = matches!(name, "labels" | "annotations");
     if sides.all(|side| side.is_object() || is_metadata_map && side.is_null()) {
