@@ -28,6 +28,7 @@ var certManager = operator{
 		recommended("--rule", "certificates.cert-manager.io=disjoint"),
 		{name: "direct, with its ServerSideApply gate", operatorArgs: []string{"--feature-gates=ServerSideApply=true"}},
 	},
+	repeats: "keys generated",
 	setUp:   setUpCertManager,
 	stories: []story{{"certificate", playCertificate}},
 	objects: 60,

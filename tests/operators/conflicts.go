@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/prometheus/common/model"
@@ -18,6 +19,8 @@ type conflicts struct {
 	// twice, or retry it without logging. Creates are left out, since their 409 means "already exists".
 	received int
 	rescued  int
+	// rescuedObjects has the name of each object that had a write rescued.
+	rescuedObjects map[string]bool
 	// returned counts the conflicts that restatus passed on, by its explanation.
 	returned map[string]int
 }
@@ -37,6 +40,10 @@ func countConflicts(ctx context.Context, operator *rig.Process, cluster *rig.Clu
 			c.received += int(metrics.Sum("apiserver_request_total", "code=409", "verb="+verb))
 		}
 		return c, err
+	}
+	c.rescuedObjects = map[string]bool{}
+	for _, entry := range proxy.Logs("rescued") {
+		c.rescuedObjects[path.Base(entry.Field("object"))] = true
 	}
 	metrics, err := proxy.Metrics(ctx)
 	for _, verb := range []string{"update", "patch", "delete"} {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 )
@@ -15,6 +16,28 @@ type effects map[effect]int
 type effect struct {
 	what   string // such as "pods created"
 	object string // the name of the story's object that it was done for
+}
+
+// These side effects are harm.
+const (
+	stall          = "stalls"
+	staleReconcile = "stale reconciles"
+	overwrittenID  = "IDs overwritten"
+)
+
+func (e effect) isHarm() bool {
+	return e.what == stall || e.what == staleReconcile || e.what == overwrittenID
+}
+
+// fewest is the lowest count of one side effect that any object has.
+func (e effects) fewest(what string) int {
+	n := math.MaxInt
+	for key, count := range e {
+		if key.what == what {
+			n = min(n, count)
+		}
+	}
+	return n
 }
 
 // String gives the totals over all objects.
@@ -30,15 +53,21 @@ func (e effects) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// differences has a line for each count that is not as in the direct run.
-func (e effects) differences(direct effects) []string {
+// faults has a line for each harm, and for each other count that is not as in the direct run.
+func (r result) faults(o operator, direct effects) []string {
 	either := effects{}
-	maps.Copy(either, e)
+	maps.Copy(either, r.effects)
 	maps.Copy(either, direct)
 	var lines []string
 	for key := range either {
-		if e[key] != direct[key] {
-			lines = append(lines, fmt.Sprintf("%s: %d %s, and %d direct", key.object, e[key], key.what, direct[key]))
+		isFault := r.effects[key] != direct[key]
+		if key.isHarm() {
+			isFault = r.effects[key] > 0 && (!o.harmsItself || r.rescuedObjects[key.object])
+		} else if key.what == o.repeats && r.effects[key] == direct.fewest(key.what) {
+			isFault = false
+		}
+		if isFault {
+			lines = append(lines, fmt.Sprintf("%s: %d %s, and %d direct", key.object, r.effects[key], key.what, direct[key]))
 		}
 	}
 	slices.Sort(lines)

@@ -10,9 +10,9 @@ import (
 const goalPercent = 2
 
 // judge says what is wrong with one operator's results, of which the first is the direct run.
-func judge(results []result) error {
+func judge(o operator, results []result) error {
 	direct := results[0]
-	if direct.lines == 0 || len(direct.effects) == 0 {
+	if direct.lines+direct.received == 0 || len(direct.effects) == 0 {
 		return errors.New("the direct run had no conflicts or no side effects, so there is nothing to compare with")
 	}
 	var failures []error
@@ -21,8 +21,11 @@ func judge(results []result) error {
 		if !r.proxied {
 			continue
 		}
-		if lines := r.effects.differences(direct.effects); len(lines) > 0 {
+		if lines := r.faults(o, direct.effects); len(lines) > 0 {
 			failures = append(failures, fmt.Errorf("%s: the side effects differ:\n  %s", r.name, strings.Join(lines, "\n  ")))
+		}
+		if r.mustRescue && r.rescued == 0 {
+			failures = append(failures, fmt.Errorf("%s: nothing was rescued, so the run proves nothing", r.name))
 		}
 		if r.mustMeetGoal && 100*r.lines > goalPercent*direct.lines {
 			failures = append(failures, fmt.Errorf("%s: %d of %d log lines remain, which is over %d%%", r.name, r.lines, direct.lines, goalPercent))

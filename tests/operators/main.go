@@ -17,7 +17,7 @@ import (
 	"restatus.dev/tests/workload/trial"
 )
 
-var operators = []operator{certManager, kubeRay, controllerManager}
+var operators = []operator{certManager, kubeRay, controllerManager, argoRollouts, javaSDK}
 
 // options are the flags that apply to every run.
 type options struct {
@@ -90,7 +90,7 @@ func compare(ctx context.Context, o operator, opts options) error {
 	if len(results) == 0 {
 		return err
 	}
-	return errors.Join(err, report(os.Stdout, o.name+" "+built.version, results), judge(results))
+	return errors.Join(err, report(os.Stdout, o.name+" "+built.version, results), judge(o, results))
 }
 
 func operatorNames() string {

@@ -17,6 +17,10 @@ type operator struct {
 	ready *regexp.Regexp
 	// settings are run after the direct run.
 	settings []setting
+	// harmsItself says that it can come to harm with no proxy. Then only harm to a rescued object is held against restatus.
+	harmsItself bool
+	// repeats names a side effect that it sometimes has once too often with no proxy.
+	repeats string
 
 	// setUp creates what the stories share, and starts counting side effects.
 	setUp func(context.Context, *scene) error
@@ -40,6 +44,8 @@ type setting struct {
 	operatorArgs []string
 	// mustMeetGoal is set on the setting that docs/results.md recommends.
 	mustMeetGoal bool
+	// mustRescue is set on a setting that is run to show that rescues do no harm.
+	mustRescue bool
 }
 
 var direct = setting{name: "direct"}
@@ -51,5 +57,11 @@ func through(flags ...string) setting {
 func recommended(flags ...string) setting {
 	s := through(flags...)
 	s.mustMeetGoal = true
+	return s
+}
+
+func rescuing(flags ...string) setting {
+	s := through(flags...)
+	s.mustRescue = true
 	return s
 }

@@ -14,6 +14,8 @@ import (
 // program is an operator that is ready to start.
 type program struct {
 	path, version string
+	// args come before all others.
+	args []string
 	// crds are the files that define its custom resources.
 	crds []string
 }
@@ -44,7 +46,7 @@ func (s source) build(ctx context.Context) (program, error) {
 	if err == nil && len(crds) == 0 {
 		err = fmt.Errorf("%s has no %s", s.module, s.crds)
 	}
-	return program{path, module.Version, crds}, err
+	return program{path: path, version: module.Version, crds: crds}, err
 }
 
 func (s source) runGo(ctx context.Context, args ...string) (string, error) {

@@ -20,7 +20,16 @@ func report(w io.Writer, title string, results []result) error {
 			share = fmt.Sprintf("%.1f%%", 100*float64(r.lines)/float64(direct.lines))
 		}
 		if !maps.Equal(r.effects, direct.effects) {
-			sideEffects = "DIFFERENT: " + r.effects.String()
+			sideEffects = r.effects.String()
+		}
+		if r.mustRescue {
+			harmed := map[string]bool{}
+			for key := range r.effects {
+				if key.isHarm() && r.rescuedObjects[key.object] {
+					harmed[key.object] = true
+				}
+			}
+			sideEffects += fmt.Sprintf("; %d of %d rescued objects harmed", len(harmed), len(r.rescuedObjects))
 		}
 		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%d\t%s\n", r.name, r.lines, share, r.received, r.rescued, sideEffects)
 	}

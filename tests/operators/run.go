@@ -33,10 +33,8 @@ func run(ctx context.Context, o operator, p program, s setting, opts options) (r
 	var proxy *rig.Proxy
 	kubeconfig := cluster.Kubeconfig
 	if s.proxied {
-		proxyOptions := rig.ProxyOptions{Upstream: cluster.Admin(), Args: s.proxyArgs}
-		if opts.logs != "" {
-			proxyOptions.Env = []string{"RESTATUS_LOG_LEVEL=debug"}
-		}
+		// Only the debug log names each object that was rescued.
+		proxyOptions := rig.ProxyOptions{Upstream: cluster.Admin(), Args: s.proxyArgs, Env: []string{"RESTATUS_LOG_LEVEL=debug"}}
 		if proxy, err = rig.StartProxy(ctx, proxyOptions); err != nil {
 			return r, err
 		}
@@ -44,7 +42,7 @@ func run(ctx context.Context, o operator, p program, s setting, opts options) (r
 		kubeconfig = proxy.Kubeconfig
 	}
 
-	cmd := exec.Command(p.path, slices.Concat([]string{"--kubeconfig", kubeconfig}, o.args, s.operatorArgs)...)
+	cmd := exec.Command(p.path, slices.Concat(p.args, []string{"--kubeconfig", kubeconfig}, o.args, s.operatorArgs)...)
 	cmd.Env = rig.CleanEnv()
 	process, err := rig.Start(cmd)
 	if err != nil {
