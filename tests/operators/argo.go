@@ -17,7 +17,7 @@ import (
 const (
 	argoAPI    = "argoproj.io/v1alpha1"
 	argoModule = "github.com/argoproj/argo-rollouts"
-	nextImage   = "example.com/app:new"
+	nextImage  = "example.com/app:new"
 	// stallsAfter is past the second echo. A Rollout that has stalled waits for a resync, 15 minutes later.
 	stallsAfter = 8 * time.Second
 )
