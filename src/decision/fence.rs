@@ -11,7 +11,10 @@ use super::{
     parse::Unreadable,
     unseen::{Parts, Reading, Unseen},
 };
-use crate::wire::json::{members, text};
+use crate::{
+    merge::Endpoint,
+    wire::json::{members, text},
+};
 
 /// How many old copies a fence knows. One that holds several changes forgets those in the middle.
 const MAX_OLD: usize = 6;
@@ -59,16 +62,28 @@ pub struct Edit<'a> {
 
 impl Fence {
     /// The fence for a retry that asks the server to store `merged`. `copy` is the caller's whole
-    /// object: its body, or for a patch its base.
+    /// object: its body, or for a patch its base. `endpoint` is where it was sent.
     pub fn new(
         base: Option<&[u8]>,
         copy: &[u8],
         theirs: &[u8],
         merged: &[u8],
+        endpoint: Endpoint,
     ) -> Result<Self, Unreadable> {
         let utf8 = |json| str::from_utf8(json).map_err(|_| Unreadable::Malformed);
         let unseen = Unseen::between(base.map(utf8).transpose()?, utf8(theirs)?, utf8(merged)?);
-        let unseen = unseen.ok_or(Unreadable::Malformed)?;
+        let mut unseen = unseen.ok_or(Unreadable::Malformed)?;
+        // The deployment controller repeats its own condition in every first sync, and then changes
+        // it. Only these parts are certain to be the caller's own in a translated protobuf body.
+        let sent = Parts {
+            metadata: true,
+            spec: false,
+            status: endpoint == Endpoint::Status,
+        };
+        unseen.forget_what_was_sent(utf8(copy)?, sent);
+        unseen
+            .guard_finalizers(utf8(merged)?)
+            .ok_or(Unreadable::Malformed)?;
         let (read, current) = (Traits::of(base.unwrap_or(copy)), Traits::of(theirs));
         let mut old = vec![read, Traits::of(copy)];
         old.dedup();
@@ -114,6 +129,11 @@ impl Fence {
         } else {
             Provenance::Unknown
         }
+    }
+
+    /// Whether there is nothing left that the caller has not seen.
+    pub fn is_empty(&self) -> bool {
+        self.unseen == Unseen::default() && !self.deleting
     }
 
     /// Whether the unseen change has a place in one of these parts.

@@ -87,16 +87,32 @@ impl Unseen {
             let texts = [read(name, &known), get(&theirs, name), get(&merged, name)];
             fields.extend(Place::between(name, texts, 0).map(|place| (hash(name), place)));
         }
-        if !places.is_empty() {
-            // There may be more to clean up than the caller knows of, so no finalizer may go.
-            let (name, all) = ("finalizers", get(&merged, "finalizers"));
-            let all = Place::between(name, [None, all, all], 0).map(|place| (hash(name), place));
-            add(&mut fields, &all.into_iter().collect());
-        }
         if !fields.is_empty() {
             places.insert(hash("metadata"), Place::Members(fields));
         }
         Some(Self(places))
+    }
+
+    /// Drops the places to which the caller's own body gave the stored value, in these parts.
+    pub fn forget_what_was_sent(&mut self, body: &str, parts: Parts) {
+        let mut sent = self.after(body, Reading::Whole, parts).0;
+        // To leave a field out does not show that the caller knows of its removal.
+        remove(&mut sent, &self.after("{}", Reading::Whole, parts).0);
+        remove(&mut self.0, &sent);
+    }
+
+    /// Adds each finalizer of the merged object, if the spec or the status has changed. There may
+    /// then be more to clean up than the caller knows of.
+    pub fn guard_finalizers(&mut self, merged: &str) -> Option<()> {
+        if self.0.keys().any(|key| *key != hash("metadata")) {
+            let metadata = members_of(get(&members_of(Some(merged))?, "metadata"))?;
+            let (name, all) = ("finalizers", get(&metadata, "finalizers"));
+            if let Some(all) = Place::between(name, [None, all, all], 0) {
+                let metadata = Place::Members([(hash(name), all)].into());
+                add(&mut self.0, &[(hash("metadata"), metadata)].into());
+            }
+        }
+        Some(())
     }
 
     /// What is left of the change after a write of these parts.
@@ -256,6 +272,17 @@ fn add(places: &mut Places, earlier: &Places) {
             _ => {}
         }
     }
+}
+
+fn remove(places: &mut Places, others: &Places) {
+    use Place::*;
+    places.retain(|key, place| match (place, others.get(key)) {
+        (Members(places) | Entries(places), Some(Members(others) | Entries(others))) => {
+            remove(places, others);
+            !places.is_empty()
+        }
+        (_, other) => other.is_none(),
+    });
 }
 
 /// The hashes of a value's meaning and of its spelling.

@@ -211,13 +211,14 @@ async fn fence(
     );
     let copy =
         (base.clone().filter(|_| form == Form::MergePatch)).unwrap_or(gathered.ours.json.clone());
+    let endpoint = conflict.endpoint();
     let size = (3 + own_versions.len()) * theirs.len() + retry.len();
     let mut fence = worker::run(size, move || {
         let merged = decision::expected(&theirs, &retry, form)?;
-        let mut fence = Fence::new(base.as_deref(), &copy, &theirs, &merged)?;
+        let mut fence = Fence::new(base.as_deref(), &copy, &theirs, &merged, endpoint)?;
         // Someone may have taken back an own write, which base does not have but another copy does.
         for own in own_versions {
-            fence.add(&Fence::new(Some(&own), &own, &theirs, &merged)?);
+            fence.add(&Fence::new(Some(&own), &own, &theirs, &merged, endpoint)?);
         }
         Ok::<_, Unreadable>(fence)
     })

@@ -121,7 +121,7 @@ func TestEveryPlaceHasTheSameVersion(t *testing.T) {
 	version := rig.Version()
 	for file, pattern := range map[string]string{
 		"helm/Chart.yaml":              `(?m)^(?:version|appVersion): (.*)`,
-		"CHANGELOG.md":                 `\A# Changelog\n\n## (.*)`,
+		"CHANGELOG.md":                 `(?s)\A# Changelog\n\n(?:## Unreleased\n.*?\n)?## ([^\n]*)`,
 		"deploy/kustomization.yaml":    `newTag: (.*)`,
 		"deploy/examples/sidecar.yaml": `/restatus:(.*)`,
 		"docs/install.md":              `[:v ](\d+\.\d+\.\d+)`,

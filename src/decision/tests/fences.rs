@@ -26,7 +26,7 @@ fn text(object: &Value) -> Vec<u8> {
 /// The fence after a retry that stored theirs as it was.
 fn fence(theirs: &Value) -> Fence {
     let (base, theirs) = (text(&base()), text(theirs));
-    let mut fence = Fence::new(Some(&base), &base, &theirs, &theirs).unwrap();
+    let mut fence = Fence::new(Some(&base), &base, &theirs, &theirs, Endpoint::Object).unwrap();
     fence.follow(Traits::of(&theirs));
     fence
 }
@@ -79,6 +79,25 @@ fn a_clients_own_spelling_of_the_change_does_not_cross() {
     let mut respelled = patched(&base(), &condition("2026-01-01T00:00:00.000Z"));
     respelled["status"]["conditions"][0]["reason"] = Value::Null;
     assert!(!crosses(&fence, &respelled));
+}
+
+#[test]
+fn what_the_rescued_body_had_already_is_not_unseen_unless_it_is_a_removal() {
+    let conditions = json!({"status": {"conditions": [{"type": "Ours"}, {"type": "Again"}]}});
+    for (edit, is_empty) in [
+        (conditions, true),
+        (json!({"metadata": {"labels": null}}), false),
+    ] {
+        let theirs = text(&patched(&base(), &edit));
+        let fence = Fence::new(
+            Some(&text(&base())),
+            &theirs,
+            &theirs,
+            &theirs,
+            Endpoint::Status,
+        );
+        assert_eq!(fence.unwrap().is_empty(), is_empty, "{edit}");
+    }
 }
 
 #[test]
@@ -176,7 +195,7 @@ proptest! {
         [read, current] in [properties::any_json(), properties::any_json()],
     ) {
         let [base, theirs] = [read, current].map(|spec| json!({"metadata": {}, "spec": spec}));
-        let fence = Fence::new(Some(&text(&base)), &text(&base), &text(&theirs), &text(&theirs)).unwrap();
+        let fence = Fence::new(Some(&text(&base)), &text(&base), &text(&theirs), &text(&theirs), Endpoint::Object).unwrap();
         assert!(!crosses(&fence, &theirs));
         assert!(crosses(&fence, &base) || same(&base, &theirs));
     }

@@ -47,7 +47,7 @@ pub enum Check {
 #[derive(Clone)]
 pub struct Passage {
     pub token: u64,
-    /// What the caller may still not have seen. None if its copy is fresh.
+    /// What the caller may still not have seen. None if its copy is fresh, or if nothing is left.
     pub left: Option<Fence>,
 }
 
@@ -111,7 +111,7 @@ impl Fences {
         let crosses = left.as_ref() != Some(&fence);
         Ok(match crosses && self.store.edit(object, refuse).0 {
             true => Check::Refused,
-            false => passed(left),
+            false => passed(left.filter(|left| !left.is_empty())),
         })
     }
 

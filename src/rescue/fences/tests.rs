@@ -4,6 +4,7 @@ use super::{posts::Posts, *};
 use crate::{
     decision::Traits,
     memory::{FENCE_FILE, Part},
+    merge::Endpoint,
     wire::path::Target,
 };
 
@@ -15,7 +16,7 @@ fn fence() -> Fence {
     let base = br#"{"metadata":{"generation":1,"managedFields":[{"manager":"a"}]},"spec":{"at":"2026-01-01T09:00:00Z"}}"#;
     let theirs = br#"{"metadata":{"generation":2,"managedFields":[{"manager":"b"}],"finalizers":["a"],"labels":{"a":"b"}},
         "spec":{"at":"2026-01-01T10:00:00+01:00","list":[1,2.5,true]},"status":{"conditions":[{"type":"Ready"}]}}"#;
-    let mut fence = Fence::new(Some(base), base, theirs, theirs).unwrap();
+    let mut fence = Fence::new(Some(base), base, theirs, theirs, Endpoint::Status).unwrap();
     fence.follow(Traits::of(theirs));
     fence
 }
