@@ -136,7 +136,9 @@ impl Conflicts {
         let record = |reason: Reason| {
             Record::new(self.journal.clone(), &conflict.write, scope, reason.into())
         };
-        if let Some(reason) = held_back(policy, &conflict.write, conflict.copy.is_some()) {
+        let is_follow_up =
+            conflict.copy.is_some() || conflict.passage.as_ref().is_some_and(|it| it.is_follow_up);
+        if let Some(reason) = held_back(policy, &conflict.write, is_follow_up) {
             let (record, learned) = (record(reason), self.rescuer.known(&conflict));
             if scope == Scope::Status || EXPLANATIONS.admit(Instant::now()).is_some() {
                 self.rescuer.explain(conflict, record);
@@ -153,7 +155,7 @@ impl Conflicts {
 }
 
 /// Why the policy allows no retry of a write, if it does not. A follow-up needs no `--rescue`,
-/// since without restatus its copy would have had a current version.
+/// since it finishes the reconcile that a rescue has let go on.
 fn held_back(policy: &Policy, write: &Write, is_follow_up: bool) -> Option<Reason> {
     if strategy_of(policy, write) == Strategy::Observe {
         return Some(Reason::Observe);

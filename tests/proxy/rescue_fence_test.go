@@ -205,3 +205,17 @@ func TestWithoutAFileForItsFenceAConflictIsReturned(t *testing.T) {
 	must(t, os.Remove(obstacle))
 	eventually(t, "the outcome", "rescued", func() string { return s.put(o.status, o.staleWrite()).outcome() })
 }
+
+func TestAnUpdateFromATrueAnswerIsRescuedOverAFurtherEditWithNoFlag(t *testing.T) {
+	t.Parallel()
+	const second = `metadata: {finalizers: [example.com/second]}`
+	s, o := start(t), create(t, widgets)
+	o.edit("%s", keep)
+	answer := s.put(o.status, o.created.withCondition("Ours")).rescued()
+	read := o.read()
+	o.edit(`metadata: {labels: {later: "true"}}`)
+
+	s.put(o.path, read.with(second)).returned("not_enabled")
+	s.put(o.path, answer.with(second)).rescued()
+	o.read().has(t, `metadata: {finalizers: [example.com/second], labels: {later: "true"}, annotations: {keep: "true"}}`)
+}

@@ -47,6 +47,8 @@ pub enum Check {
 #[derive(Clone)]
 pub struct Passage {
     pub token: u64,
+    /// The write was made from the true answer that the fence stands behind.
+    pub is_follow_up: bool,
     /// What the caller may still not have seen. None if its copy is fresh, or if nothing is left.
     pub left: Option<Fence>,
 }
@@ -87,6 +89,7 @@ impl Fences {
         let passed = |left| {
             Check::Passed(Passage {
                 token: post.token,
+                is_follow_up: locked.has_marker,
                 left,
             })
         };

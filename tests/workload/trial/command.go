@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"restatus.dev/tests/rig"
 )
@@ -19,6 +20,7 @@ func Main(run func(context.Context) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// client-go would log each request that Ctrl-C cuts short. Errors that matter are returned.
 	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
 	// A missing binary is better reported now than after the direct runs.
 	_, err := rig.Binary()
 	if err == nil {
