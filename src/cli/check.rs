@@ -8,11 +8,7 @@ use super::{
     fleet::{INCOMPLETE, Output, OutputArgs, print, print_json},
     namespaces::namespaces,
 };
-use crate::{
-    check::{self, Finding, Mark},
-    cluster::{ClusterArgs, namespace_name},
-    telemetry::{describe, printable},
-};
+use crate::{check::{self, Finding, Mark}, cluster::ClusterArgs, wire::path::namespace_name, telemetry::{describe, printable}};
 
 const EXAMPLES: &str = "\
 The exit code is 0 if all is well, 1 if there is a cross, and 3 if something could not be checked.

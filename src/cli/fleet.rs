@@ -11,7 +11,7 @@ use clap::builder::BoolishValueParser;
 use serde::Serialize;
 
 use super::namespaces::namespaces;
-use crate::cluster::{Cluster, ClusterArgs, namespace_name};
+use crate::{cluster::{Cluster, ClusterArgs}, wire::path::namespace_name};
 
 /// The exit code for a result that is not complete.
 pub const INCOMPLETE: u8 = 3;

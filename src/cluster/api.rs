@@ -7,8 +7,7 @@ use http::{Request, header::CONTENT_TYPE};
 use kube_client::Client;
 use serde_json::Value;
 
-use super::namespace_name;
-use crate::inject::pod::text;
+use crate::{inject::pod::text, wire::path::namespace_name};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

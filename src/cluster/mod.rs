@@ -48,12 +48,3 @@ impl ClusterArgs {
         file.chain(context).collect()
     }
 }
-
-/// Checks a namespace's name, which becomes part of request paths.
-pub fn namespace_name(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    match !text.is_empty() && text.chars().all(is_allowed) {
-        true => Ok(text.into()),
-        false => Err("a namespace's name has lower-case letters, digits and dashes"),
-    }
-}

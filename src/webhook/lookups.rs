@@ -11,11 +11,7 @@ use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::rollout;
-use crate::{
-    cluster::namespace_name,
-    inject::{Injector, pod::items},
-    telemetry::describe,
-};
+use crate::{wire::path::namespace_name, inject::{Injector, pod::items}, telemetry::describe};
 
 /// The chart has the API server wait 3 s for the whole review.
 const TIMEOUT: Duration = Duration::from_secs(2);
