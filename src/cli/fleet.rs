@@ -11,7 +11,10 @@ use clap::builder::BoolishValueParser;
 use serde::Serialize;
 
 use super::namespaces::namespaces;
-use crate::{cluster::{Cluster, ClusterArgs}, wire::path::namespace_name};
+use crate::{
+    fleet::cluster::{Cluster, ClusterArgs},
+    kube::wire::path::namespace_name,
+};
 
 /// The exit code for a result that is not complete.
 pub const INCOMPLETE: u8 = 3;

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 
-use crate::inject::{Injector, manifests};
+use crate::injector::inject::{Injector, manifests};
 
 const MAX_INPUT: u64 = 256 << 20;
 const EXAMPLES: &str = "\

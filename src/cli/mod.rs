@@ -73,7 +73,7 @@ pub fn main() -> ExitCode {
     match runtime::block_on(Cli::parse().command.run()) {
         Ok(code) => code,
         Err(error) => {
-            eprintln!("restatus: {}", crate::telemetry::describe(&*error));
+            eprintln!("restatus: {}", crate::base::messages::describe(&*error));
             ExitCode::FAILURE
         }
     }

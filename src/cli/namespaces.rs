@@ -6,7 +6,7 @@ use clap::Parser;
 use clap_complete::{CompletionCandidate, engine::ArgValueCandidates};
 
 use super::runtime::block_on;
-use crate::cluster::{ClusterArgs, Namespaces};
+use crate::fleet::cluster::{ClusterArgs, Namespaces};
 
 /// Someone is waiting at a prompt.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);

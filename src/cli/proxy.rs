@@ -11,13 +11,17 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use crate::{
-    merge::Strategy,
-    policy::{Rule, Scopes},
-    proxy::{Annotations, Proxy, Settings},
-    serve::{Address, stop_on_signal},
-    telemetry::logs::LogArgs,
-    tuning::Tuning,
-    upstream::Source,
+    base::{
+        logs::LogArgs,
+        serve::{Address, stop_on_signal},
+    },
+    engine::merge::Strategy,
+    kube::upstream::Source,
+    shared::{
+        policy::{Rule, Scopes},
+        tuning::Tuning,
+    },
+    sidecar::proxy::{Annotations, Proxy, Settings},
 };
 
 const EXAMPLES: &str = "\
@@ -204,7 +208,7 @@ fn annotation_default(text: &str) -> Result<Tuning, String> {
 /// Accepts only 127.0.0.1 and ::1, since our certificate names no other address.
 fn loopback(text: &str) -> Result<SocketAddr, String> {
     match text.parse()? {
-        Address::Exact(address) if crate::serve::is_localhost(address.ip()) => Ok(address),
+        Address::Exact(address) if crate::base::serve::is_localhost(address.ip()) => Ok(address),
         _ => Err("the proxy listens on loopback only: use 127.0.0.1:PORT or [::1]:PORT".into()),
     }
 }

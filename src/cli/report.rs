@@ -8,9 +8,11 @@ use serde_json::Value;
 
 use super::fleet::{OutputArgs, PodArgs, exit_code};
 use crate::{
-    cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars, read_url},
-    inject::{ADMIN_PORT_NAME, pod},
-    report::{Fleet, Report},
+    fleet::{
+        cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars, read_url},
+        report::{Fleet, Report},
+    },
+    injector::inject::{ADMIN_PORT_NAME, pod},
 };
 
 const EXAMPLES: &str = "\

@@ -15,7 +15,7 @@ use tokio::{
     sync::mpsc,
 };
 
-use crate::report::Report;
+use crate::fleet::report::Report;
 
 const EXAMPLES: &str = "\
 Examples:

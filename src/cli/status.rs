@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::fleet::{OutputArgs, PodArgs, exit_code};
-use crate::status::Status;
+use crate::fleet::status::Status;
 
 const EXAMPLES: &str = "\
 The exit code is 3 if a pod could not be read.

@@ -40,7 +40,7 @@ async fn wait(args: Args) -> anyhow::Result<ExitCode> {
          run `restatus uninject` on its manifest, and label the workload restatus.dev/inject=false"
     );
     let is_ready = async || match TcpStream::connect((Ipv4Addr::LOCALHOST, args.port)).await {
-        Ok(stream) => crate::cluster::get(stream, "/readyz").await.is_ok(),
+        Ok(stream) => crate::fleet::cluster::get(stream, "/readyz").await.is_ok(),
         Err(_) => false,
     };
     let poll = async {

@@ -12,12 +12,16 @@ use kube_client::Client;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    admin::Admin,
-    inject::Injector,
-    serve::{Address, stop_on_signal},
-    telemetry::{logs::LogArgs, metrics::Metrics},
-    upstream,
-    webhook::{self, Issuer, Lookups, Source},
+    base::{
+        logs::LogArgs,
+        serve::{Address, stop_on_signal},
+    },
+    injector::{
+        inject::Injector,
+        webhook::{self, Issuer, Lookups, Source},
+    },
+    kube::upstream,
+    shared::{admin::Admin, metrics::Metrics},
 };
 
 /// API servers go on calling a pod for a moment after it has been told to stop.
@@ -109,7 +113,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Ok(client) => Some(client),
         Err(error) if args.self_signed.is_some() || args.require_lookups => return Err(error),
         Err(error) if !args.no_lookups => {
-            let problem = crate::telemetry::describe(&*error);
+            let problem = crate::base::messages::describe(&*error);
             tracing::warn!(
                 problem,
                 "namespace annotations and LimitRanges will have no effect"

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// modules is the source of each Rust module without its comments, by a path such as /inject/pod.
+// modules is the source of each Rust module without its comments, by a path such as /injector/inject/pod.
 type modules map[string]string
 
 func readModules() modules {
@@ -72,30 +72,45 @@ func (m modules) uses(name string) (used []string) {
 	return slices.Compact(used)
 }
 
-func TestEachModuleIsListedAndImportsOnlyFromBelow(t *testing.T) {
-	rows := map[string]int{}
-	for row, line := range strings.Split(section("ARCHITECTURE.md", "Layout"), "\n") {
-		for _, name := range find("`src/(\\w+)", line) {
-			rows[name] = row
-		}
-	}
-	same(t, "module", find(`(?m)^mod (\w+);`, read("src/lib.rs")), slices.Collect(maps.Keys(rows)))
+// Only fleet may import another product, so the two others share a layer.
+var layers = map[string]int{"cli": 6, "fleet": 5, "sidecar": 4, "injector": 4, "shared": 3, "engine": 2, "kube": 1, "base": 0}
 
+func TestImportsPointOnlyDownwards(t *testing.T) {
+	same(t, "folder", find(`(?m)^mod (\w+);`, read("src/lib.rs")), slices.Collect(maps.Keys(layers)))
 	all := readModules()
 	top := func(name string) string { return strings.Split(name, "/")[1] }
 	for name := range all {
 		for _, other := range all.uses(name) {
-			if top(name) != top(other) && rows[top(other)] <= rows[top(name)] {
+			from, to := top(name), top(other)
+			if from != to && layers[to] >= layers[from] || from == "fleet" && to == "sidecar" {
 				t.Errorf("src%s imports src%s, which is not below it", name, other)
 			}
 		}
 	}
 }
 
+func TestTheArchitectureListsEachModule(t *testing.T) {
+	var code []string
+	for name := range readModules() {
+		if strings.Count(name, "/") == 2 && !strings.HasPrefix(name, "/cli/") {
+			code = append(code, name[1:])
+		}
+	}
+	var docs []string
+	for line := range strings.SplitSeq(section("ARCHITECTURE.md", "Layout"), "\n") {
+		for _, folder := range find("^\\| `src/(\\w+)/`", line) {
+			for _, module := range find("`(\\w+)`", line) {
+				docs = append(docs, folder+"/"+module)
+			}
+		}
+	}
+	same(t, "module", code, docs)
+}
+
 func TestNoFilesImportEachOther(t *testing.T) {
 	all, visited := readModules(), map[string]bool{}
-	if !slices.Contains(all.uses("/proxy/write"), "/cache_wait/answer") {
-		t.Fatal("the imports were not followed:", all.uses("/proxy/write"))
+	if !slices.Contains(all.uses("/sidecar/proxy/write"), "/sidecar/cache_wait/answer") {
+		t.Fatal("the imports were not followed:", all.uses("/sidecar/proxy/write"))
 	}
 	var visit func(trail []string, name string)
 	visit = func(trail []string, name string) {

@@ -32,12 +32,13 @@ func pages() []string { return glob("*.md", "docs/*.md", "tests/README.md") }
 // sources returns the Rust source by path, without its tests.
 func sources() map[string]string {
 	all := map[string]string{}
-	for _, path := range glob("src/*.rs", "src/*/*.rs", "src/*/*/*.rs") {
-		if !strings.Contains(path, "/tests") {
+	err := fs.WalkDir(os.DirFS(rig.Root()), "src", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".rs") && !strings.Contains(path, "/tests") {
 			all[path], _, _ = strings.Cut(read(path), "#[cfg(test)]\nmod tests {")
 		}
-	}
-	return all
+		return err
+	})
+	return rig.Must(all, err)
 }
 
 func allSource() string { return strings.Join(slices.Collect(maps.Values(sources())), "\n") }

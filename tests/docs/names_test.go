@@ -53,10 +53,10 @@ func TestEachExampleUsesFlagsOfItsOwnCommand(t *testing.T) {
 }
 
 func TestTheAnnotations(t *testing.T) {
-	settings := find(`(?m)^ {12}"([a-z-]+)" (?:if .*)?=>`, read("src/inject/settings.rs")+read("src/tuning.rs"))
+	settings := find(`(?m)^ {12}"([a-z-]+)" (?:if .*)?=>`, read("src/injector/inject/settings.rs")+read("src/shared/tuning.rs"))
 	same(t, "annotation", settings, listed(section("docs/injection.md", "Annotations")))
 
-	keys := find(`"restatus.dev/([a-z-]+)"`, read("src/inject/keys.rs"))
+	keys := find(`"restatus.dev/([a-z-]+)"`, read("src/injector/inject/keys.rs"))
 	for _, key := range keys {
 		if !strings.Contains(read("docs/injection.md"), "restatus.dev/"+key) {
 			t.Errorf("restatus.dev/%s is missing from docs/injection.md", key)
@@ -77,10 +77,10 @@ func variants(file, enum string) (names []string) {
 }
 
 func TestTheReasonsAndTheStrategies(t *testing.T) {
-	returned := append(variants("src/rescue/reason.rs", "Reason"), variants("src/merge/verdict.rs", "Clash")...)
+	returned := append(variants("src/sidecar/rescue/reason.rs", "Reason"), variants("src/engine/merge/verdict.rs", "Clash")...)
 	same(t, "reason", returned, listed(section("docs/troubleshooting.md", "Reasons")))
-	same(t, "reason for a skip", variants("src/inject/skip.rs", "Reason"), listed(section("docs/injection.md", "Skipped pods")))
-	same(t, "strategy", variants("src/merge/verdict.rs", "Strategy"), listed(section("docs/strategies.md", "Strategies")))
+	same(t, "reason for a skip", variants("src/injector/inject/skip.rs", "Reason"), listed(section("docs/injection.md", "Skipped pods")))
+	same(t, "strategy", variants("src/engine/merge/verdict.rs", "Strategy"), listed(section("docs/strategies.md", "Strategies")))
 }
 
 func TestTheMetricsAndTheAlerts(t *testing.T) {

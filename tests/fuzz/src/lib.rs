@@ -1,4 +1,4 @@
 //! The parsers, compiled from their source so that the product's library need not export them.
 
-#[path = "../../../src/wire/mod.rs"]
+#[path = "../../../src/kube/wire/mod.rs"]
 pub mod wire;

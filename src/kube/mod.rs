@@ -1,0 +1,6 @@
+//! Kubernetes' formats, and the way to an API server.
+
+pub mod kubeconfig;
+pub mod upstream;
+pub mod wire;
+pub mod yaml;

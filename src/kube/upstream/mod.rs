@@ -1,0 +1,129 @@
+//! The API server: its address, our login, and the connections to it.
+
+mod client;
+mod credentials;
+mod dial;
+mod download;
+mod exec;
+mod http2;
+mod impersonation;
+mod login;
+mod plugin;
+mod pool;
+mod request;
+mod route;
+mod selection;
+mod source;
+mod tls;
+mod window;
+
+use std::{net::SocketAddr, sync::Arc, time::Instant};
+
+use http::{Method, Response, StatusCode};
+use hyper::body::Incoming;
+use parking_lot::RwLock;
+
+pub use client::client;
+pub use request::{Failure, Head};
+pub use selection::Selection;
+pub use source::Source;
+
+use crate::base::body::{Body, Payload};
+use route::Route;
+
+/// GOAWAY is routine, and a busy request can meet several in a row.
+const MAX_REPLAYS: usize = 16;
+
+/// One API server. Its configuration can change while it is in use.
+pub struct Upstream {
+    source: Source,
+    /// Our own ports, which must not be the upstream.
+    listeners: Arc<[SocketAddr]>,
+    route: RwLock<Arc<Route>>,
+}
+
+impl Upstream {
+    /// Checks the whole configuration and runs its exec plugin, but does not connect.
+    pub async fn new(
+        source: Source,
+        listeners: Arc<[SocketAddr]>,
+    ) -> anyhow::Result<(Self, Selection)> {
+        let selection = source.load()?;
+        let route = Route::new(&selection, &listeners)?;
+        route.credentials.current().await?;
+        // `kubectl config use-context` must not move a running controller to another cluster.
+        Ok((
+            Self {
+                source: source.pinned_to(&selection),
+                listeners,
+                route: RwLock::new(Arc::new(route)),
+            },
+            selection,
+        ))
+    }
+
+    /// Where its configuration is read from.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// The last good content of the login's token file, if it has such a file.
+    pub fn token_from_file(&self) -> Option<String> {
+        self.route.read().credentials.token_from_file()
+    }
+
+    /// Takes up changed files. What is damaged keeps its last good value, and is the error.
+    /// Open streams stay on their old connections.
+    pub fn reload(&self) -> anyhow::Result<Selection> {
+        let route = self.route.read().clone();
+        let token = route.credentials.reload_token();
+        let selection = self.source.load()?;
+        if selection.digest() != route.digest {
+            *self.route.write() = Arc::new(Route::new(&selection, &self.listeners)?);
+            tracing::info!(source = %self.source, "took up a changed upstream configuration");
+            return Ok(selection);
+        }
+        token.map(|()| selection)
+    }
+
+    /// Sends a request, and again where that is certain to do no harm.
+    pub async fn send(&self, head: &Head, mut payload: Payload) -> Result<Response<Body>, Failure> {
+        let is_read = matches!(head.method, Method::GET | Method::HEAD);
+        let (mut replays, mut lost_once) = (0, false);
+        loop {
+            let replay = payload.whole().ok().cloned();
+            let (failure, replay) = match (self.attempt(head, payload).await, replay) {
+                (Ok(response), _) => return Ok(response),
+                (Err(failure), Some(replay)) => (failure, replay),
+                (Err(failure), None) => return Err(failure.noted()),
+            };
+            match failure {
+                Failure::Refused(_) if replays < MAX_REPLAYS => replays += 1,
+                // client-go repeats a read whose connection broke, but not one that we answer with a 502.
+                Failure::Lost(_) if is_read && !lost_once => lost_once = true,
+                failure => return Err(failure.noted()),
+            }
+            payload = Payload::Whole(replay);
+        }
+    }
+
+    async fn attempt(&self, head: &Head, payload: Payload) -> Result<Response<Body>, Failure> {
+        let route = self.route.read().clone();
+        let (pool, request) = route.prepare(head).await?;
+        let sent = Instant::now();
+        let response = pool.send(request, payload).await?;
+        if head.trusted && response.status() == StatusCode::UNAUTHORIZED {
+            route.credentials.rejected(sent);
+        }
+        Ok(response)
+    }
+
+    /// Sends an upgrade request on an HTTP/1.1 connection of its own.
+    pub async fn upgrade(&self, head: &Head, body: Body) -> Result<Response<Incoming>, Failure> {
+        let route = self.route.read().clone();
+        let (pool, request) = route.prepare(head).await.map_err(Failure::noted)?;
+        pool.upgrade(request.map(|()| body))
+            .await
+            .map_err(Failure::noted)
+    }
+}

@@ -1,0 +1,77 @@
+//! The admin port: health, metrics and recent conflicts.
+
+use std::{future::ready, net::SocketAddr, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderMap, Method, Request, Response, StatusCode};
+use http_body_util::Full;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    base::serve::{Server, is_localhost, respond},
+    shared::metrics::Metrics,
+};
+
+const MAX_CONNECTIONS: usize = 64;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+const TEXT: &str = "text/plain; charset=utf-8";
+
+/// Makes a page for a request with these headers.
+pub type Render = Box<dyn Fn(&HeaderMap) -> String + Send + Sync>;
+
+/// What the admin port serves.
+pub struct Admin {
+    pub metrics: Metrics,
+    /// Once it fires, `/readyz` fails. The port itself stays open through the drain.
+    pub stopping: CancellationToken,
+    /// Renders `/conflicts`, where there is such a page.
+    pub conflicts: Option<Render>,
+}
+
+impl Admin {
+    /// Serves in the background for as long as the process lives.
+    pub fn spawn(self, listener: TcpListener) {
+        let admin = Arc::new(self);
+        let server = Server {
+            listener,
+            tls: None,
+            max_connections: MAX_CONNECTIONS,
+            idle_timeout: Some(IDLE_TIMEOUT),
+            stop: CancellationToken::new(),
+        };
+        tokio::spawn(server.run(move |request, peer| ready(admin.answer(&request, peer))));
+    }
+
+    fn answer<B>(&self, request: &Request<B>, peer: SocketAddr) -> Response<Full<Bytes>> {
+        if !matches!(*request.method(), Method::GET | Method::HEAD) {
+            return respond(
+                StatusCode::METHOD_NOT_ALLOWED,
+                TEXT,
+                "only GET and HEAD are served\n",
+            );
+        }
+        match (request.uri().path(), &self.conflicts) {
+            ("/readyz", _) if self.stopping.is_cancelled() => {
+                respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, "stopping\n")
+            }
+            ("/healthz" | "/readyz", _) => respond(StatusCode::OK, TEXT, "ok\n"),
+            ("/metrics", _) => respond(
+                StatusCode::OK,
+                "text/plain; version=0.0.4",
+                self.metrics.render(),
+            ),
+            ("/conflicts", Some(render)) if is_localhost(peer.ip()) => respond(
+                StatusCode::OK,
+                "application/json",
+                render(request.headers()),
+            ),
+            ("/conflicts", Some(_)) => respond(
+                StatusCode::FORBIDDEN,
+                TEXT,
+                "/conflicts names objects, so it is served to 127.0.0.1 and ::1 only; use `restatus report POD`\n",
+            ),
+            _ => respond(StatusCode::NOT_FOUND, TEXT, "not found\n"),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! How far one watch has come.
+
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+
+use super::pace::RECENT;
+use crate::kube::wire::{
+    path::Query,
+    watch::{Event, EventKind},
+};
+
+/// The version that one watch has reached, for which answers can wait.
+pub struct Progress {
+    state: Mutex<State>,
+    moved: Notify,
+}
+
+/// What [`Progress`] keeps under its lock.
+struct State {
+    phase: Phase,
+    /// The highest resourceVersion forwarded, or the one asked for.
+    reached: u64,
+    reached_at: Instant,
+    /// The highest version that it failed to reach in time. Nobody waits for it until it gets there.
+    missed: u64,
+    /// Versions that it has forwarded lately, and when. They are a tenth of `RECENT` apart or more.
+    marks: VecDeque<(Instant, u64)>,
+}
+
+/// Whether a watch's events come in the order of their versions yet.
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// A watch-list's initial events, which come in no order. Its first bookmark ends them.
+    Listing,
+    /// A watch from no version starts with an ADDED for each object, and marks no end to them.
+    Adding,
+    Ordered,
+    Closed,
+}
+
+impl Progress {
+    /// None if the version asked for is not a number.
+    pub fn starting_with(query: Query) -> Option<Self> {
+        let asked = query
+            .get("resourceVersion")
+            .filter(|version| !version.is_empty());
+        let reached = asked.map_or(Some(0), |version| version.parse().ok())?;
+        let phase = match query.flag("sendInitialEvents") {
+            Some(true) => Phase::Listing,
+            _ if reached == 0 => Phase::Adding,
+            _ => Phase::Ordered,
+        };
+        let state = State {
+            phase,
+            reached,
+            reached_at: Instant::now(),
+            missed: 0,
+            marks: VecDeque::new(),
+        };
+        Some(Self {
+            state: Mutex::new(state),
+            moved: Notify::new(),
+        })
+    }
+
+    /// Notes an event that has gone to the controller.
+    pub fn forwarded(&self, event: Event) {
+        let mut state = self.state.lock();
+        if let (Phase::Listing | Phase::Adding, EventKind::Bookmark)
+        | (Phase::Adding, EventKind::Modified | EventKind::Deleted) = (state.phase, event.kind)
+        {
+            state.phase = Phase::Ordered;
+        }
+        if let Some(version) = event.version.filter(|version| *version > state.reached) {
+            (state.reached, state.reached_at) = (version, Instant::now());
+            // Initial events are a backlog, so they never count as recent changes.
+            if state.phase == Phase::Ordered && event.kind != EventKind::Bookmark {
+                state.mark();
+            }
+            self.moved.notify_waiters();
+        }
+    }
+
+    /// Whether this version was forwarded within `RECENT`, or is still to come.
+    pub fn is_recent(&self, version: u64, now: Instant) -> bool {
+        let state = self.state.lock();
+        let first = state.marks.iter().find(|(at, _)| now - *at < RECENT);
+        version > state.reached || first.is_some_and(|(_, first)| version >= *first)
+    }
+
+    /// The highest version so far. None while its events come in no order.
+    pub fn reached(&self) -> Option<u64> {
+        let state = self.state.lock();
+        matches!(state.phase, Phase::Ordered | Phase::Closed).then_some(state.reached)
+    }
+
+    /// Releases everyone who waits for this watch.
+    pub fn close(&self) {
+        self.state.lock().phase = Phase::Closed;
+        self.moved.notify_waiters();
+    }
+
+    /// Whether answers wait for this watch: its initial events have ended, and it is not lagging.
+    pub fn counts(&self) -> bool {
+        let state = self.state.lock();
+        state.phase == Phase::Ordered && state.reached >= state.missed
+    }
+
+    /// Stops answers from waiting for this watch until it has reached this version.
+    pub fn skip_until(&self, version: u64) {
+        let mut state = self.state.lock();
+        state.missed = state.missed.max(version);
+    }
+
+    /// When it last moved, once it has reached `version`. None if it closes first.
+    pub async fn reaches(&self, version: u64) -> Option<Instant> {
+        loop {
+            let moved = self.moved.notified();
+            match *self.state.lock() {
+                State {
+                    reached,
+                    reached_at,
+                    ..
+                } if reached >= version => return Some(reached_at),
+                State {
+                    phase: Phase::Closed,
+                    ..
+                } => return None,
+                _ => {}
+            }
+            moved.await;
+        }
+    }
+}
+
+impl State {
+    fn mark(&mut self) {
+        let now = self.reached_at;
+        if (self.marks.back()).is_none_or(|(last, _)| now - *last >= RECENT / 10) {
+            self.marks.retain(|(at, _)| now - *at < RECENT);
+            self.marks.push_back((now, self.reached));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The proxy: its ports, what it does with each request, and its end.
+
+mod annotations;
+mod conflict;
+mod errors;
+mod follower;
+mod headers;
+mod marked_patch;
+mod port;
+mod relay;
+mod requests;
+mod stream;
+mod upgrade;
+mod write;
+
+use std::{
+    net::SocketAddr,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use http::{HeaderMap, header::HOST};
+use tokio::time::timeout;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    base::{hash, memory, serve::Address},
+    kube::upstream::Source,
+    shared::{
+        admin::Admin,
+        metrics::{Metrics, describe_proxy_metrics},
+        page::Page,
+        policy::{InForce, Policy},
+    },
+    sidecar::{
+        identity::{Identity, PodTokens, publish::Publisher},
+        journal::Journal,
+        rescue::{Start, Store, await_explanations},
+    },
+};
+pub use annotations::Annotations;
+use port::{Port, Role, Shared};
+
+/// How long requests may take to finish after SIGTERM. A pod gets 30 s by default.
+const DRAIN: Duration = Duration::from_secs(25);
+/// How long the last bytes get to leave, so that a client which does not read cannot delay the exit.
+const FLUSH: Duration = Duration::from_secs(1);
+
+/// What the flags say about a proxy.
+pub struct Settings {
+    pub source: Source,
+    pub listen: SocketAddr,
+    pub admin_listen: Address,
+    /// Further upstreams, each with the port that leads there.
+    pub extra: Vec<(SocketAddr, PathBuf)>,
+    pub state_dir: PathBuf,
+    pub publish_dir: Option<PathBuf>,
+    pub policy: Policy,
+    /// They override the policy, from the start and as they change.
+    pub annotations: Option<Annotations>,
+}
+
+/// A running proxy.
+pub struct Proxy(Arc<Shared>);
+
+impl Proxy {
+    /// Returns once the ports are open and the files published. The upstream need not be up.
+    pub async fn start(settings: Settings) -> anyhow::Result<Self> {
+        let Settings {
+            source,
+            policy,
+            annotations,
+            state_dir,
+            ..
+        } = settings;
+        let policy = InForce::new(policy);
+        if let Some(annotations) = annotations {
+            annotations.follow(policy.clone());
+        }
+        let unusable = format!("cannot use {source}");
+        let mut inputs = source.files(&source.load().context(unusable.clone())?);
+        inputs.extend(settings.extra.iter().map(|(_, file)| file.clone()));
+
+        let listener = Address::Exact(settings.listen).bind("--listen")?;
+        let admin_listener = settings.admin_listen.bind("--admin-listen")?;
+        let (listen, admin) = (listener.local_addr()?, admin_listener.local_addr()?);
+        let (mut listeners, mut extra) = (vec![listen], Vec::new());
+        for (address, file) in settings.extra {
+            let listener = Address::Exact(address).bind("--extra-kubeconfig")?;
+            listeners.push(listener.local_addr()?);
+            extra.push((listener, file));
+        }
+
+        let metrics = Metrics::install("proxy")?.with_policy(policy.clone());
+        describe_proxy_metrics();
+        let identity = Identity::open(&state_dir)?;
+        ensure!(
+            hash::set_key(identity.hash_key()),
+            "a hash was made before its key was read, so no fence would outlast a restart"
+        );
+        let shared = Arc::new(Shared {
+            fences: Arc::new(Store::open(&state_dir, &memory::FENCES)?),
+            publisher: Publisher::new(
+                &identity,
+                &state_dir,
+                settings.publish_dir.as_deref(),
+                &inputs,
+            )?,
+            start: Start {
+                at: Instant::now(),
+                is_restart: identity.is_inherited,
+            },
+            identity,
+            listeners: listeners.into(),
+            journal: Journal::start(policy.clone()),
+            policy,
+            pod_tokens: Arc::new(PodTokens::open(&state_dir)),
+            stop: CancellationToken::new(),
+            requests: TaskTracker::new(),
+            servers: TaskTracker::new(),
+        });
+        Port::open(&shared, Role::Main, source, listen)
+            .await
+            .context(unusable)?
+            .serve(listener);
+        for (listener, file) in extra {
+            Port::serve_extra(shared.clone(), file, listener).await?;
+        }
+
+        let journal = shared.journal.clone();
+        let conflicts = Box::new(move |request: &HeaderMap| {
+            // Of all HTTP clients, only the `report` of restatus 0.1 sends nothing but `Host`.
+            let page = match request.keys().all(|name| name == HOST) {
+                true => journal.page().without_disjoint(),
+                false => journal.page(),
+            };
+            serde_json::to_string(&page).unwrap_or_default()
+        });
+        Admin {
+            metrics,
+            stopping: shared.stop.clone(),
+            conflicts: Some(conflicts),
+        }
+        .spawn(admin_listener);
+        let (policy, proxy) = (shared.policy.get(), Self(shared));
+        tracing::info!(%listen, %admin, kubeconfig = %proxy.kubeconfig().display(), strategy = %policy.strategy, rescue = %policy.rescue, "listening");
+        Ok(proxy)
+    }
+
+    /// The file that leads a controller here.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.0.publisher.kubeconfig_path()
+    }
+
+    /// The record of its conflicts.
+    pub fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
+    /// The record of conflicts, once those that are still being explained are in it.
+    pub async fn last_page(&self) -> Page {
+        await_explanations().await;
+        self.0.journal.page()
+    }
+
+    /// Ends watches at once, and lets other requests finish.
+    pub async fn drain(&self) {
+        let Shared {
+            stop,
+            requests,
+            servers,
+            ..
+        } = &*self.0;
+        stop.cancel();
+        requests.close();
+        servers.close();
+        let drained = async {
+            // A request that was already on its way may arrive while the connections close.
+            loop {
+                requests.wait().await;
+                if timeout(FLUSH, servers.wait()).await.is_ok() || requests.is_empty() {
+                    break;
+                }
+            }
+        };
+        if timeout(DRAIN, drained).await.is_err() {
+            tracing::warn!(
+                requests = requests.len(),
+                "stopping with requests still under way"
+            );
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! One port, the upstream behind it, and the files that lead to it, kept up to date.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use tokio::{net::TcpListener, time::sleep};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{conflict::Conflicts, relay::Relay, write::Writes};
+use crate::{
+    base::{hash::hash, messages::describe, serve::Server},
+    kube::upstream::{Selection, Source, Upstream},
+    shared::policy::InForce,
+    sidecar::{
+        identity::{
+            Identity, PodTokens, Token,
+            publish::{Entrance, Publisher},
+        },
+        journal::Journal,
+        rescue::{Fences, Rescuer, Start, Store},
+        write::Sender,
+    },
+};
+
+/// This is high because an HTTP/1.1 client needs a connection for each watch.
+const MAX_CONNECTIONS: usize = 4096;
+const RELOAD: Duration = Duration::from_secs(2);
+const RETRY_EXTRA: Duration = Duration::from_secs(10);
+
+/// What all ports have in common.
+pub struct Shared {
+    pub identity: Identity,
+    pub start: Start,
+    pub fences: Arc<Store>,
+    pub publisher: Publisher,
+    pub listeners: Arc<[SocketAddr]>,
+    pub policy: InForce,
+    pub pod_tokens: Arc<PodTokens>,
+    pub journal: Arc<Journal>,
+    pub stop: CancellationToken,
+    /// Requests that will end by themselves, unlike watches.
+    pub requests: TaskTracker,
+    pub servers: TaskTracker,
+}
+
+/// Which upstream a port leads to.
+pub enum Role {
+    Main,
+    /// Stands in for a kubeconfig that the controller has mounted.
+    Extra(PathBuf),
+}
+
+/// A port whose upstream is configured, and whose files are published.
+pub struct Port {
+    shared: Arc<Shared>,
+    role: Role,
+    address: SocketAddr,
+    relay: Arc<Relay>,
+}
+
+impl Port {
+    /// Loads the upstream's configuration, and publishes the files that lead to `address`.
+    pub(super) async fn open(
+        shared: &Arc<Shared>,
+        role: Role,
+        source: Source,
+        address: SocketAddr,
+    ) -> anyhow::Result<Self> {
+        let is_pod = matches!(source, Source::Pod { .. });
+        let (upstream, selection) = Upstream::new(source, shared.listeners.clone()).await?;
+        let upstream = Arc::new(upstream);
+        let sender = Arc::new(Sender::new(upstream.clone()));
+        let fences = Fences {
+            store: shared.fences.clone(),
+            port: match &role {
+                Role::Main => 0,
+                Role::Extra(file) => hash(file.to_string_lossy()),
+            },
+        };
+        let relay = Arc::new(Relay {
+            token: match &role {
+                Role::Main => Token {
+                    of_pod: is_pod.then(|| shared.pod_tokens.clone()),
+                    ..shared.identity.token()
+                },
+                Role::Extra(file) => shared.identity.token_for(file),
+            },
+            writes: Writes {
+                conflicts: Conflicts {
+                    rescuer: Arc::new(Rescuer::new(sender.clone(), shared.start, fences)),
+                    policy: shared.policy.clone(),
+                    journal: shared.journal.clone(),
+                },
+                sender,
+                cache_wait: Arc::default(),
+            },
+            upstream,
+            stop: shared.stop.clone(),
+            requests: shared.requests.clone(),
+        });
+        let port = Self {
+            shared: shared.clone(),
+            role,
+            address,
+            relay,
+        };
+        port.publish(&selection)?;
+        Ok(port)
+    }
+
+    /// A webhook cannot see into a Secret, so a mistake here must not keep a pod from starting.
+    /// The controller finds the original file until ours can be made.
+    pub(super) async fn serve_extra(
+        shared: Arc<Shared>,
+        file: PathBuf,
+        listener: TcpListener,
+    ) -> anyhow::Result<()> {
+        let address = listener.local_addr()?;
+        let open = async |shared: &Arc<Shared>, file: &PathBuf, address| {
+            let source = Source::Kubeconfig {
+                files: vec![file.clone()],
+                context: None,
+            };
+            let opened = Self::open(shared, Role::Extra(file.clone()), source, address).await;
+            opened.or_else(|error| shared.publisher.extra_unchanged(file).and(Err(error)))
+        };
+        match open(&shared, &file, address).await {
+            Ok(port) => port.serve(listener),
+            Err(error) => {
+                tracing::warn!(file = %file.display(), error = describe(&*error), "cannot use an extra kubeconfig, so its traffic bypasses restatus");
+                tokio::spawn(async move {
+                    loop {
+                        sleep(RETRY_EXTRA).await;
+                        if let Ok(port) = open(&shared, &file, address).await {
+                            tracing::info!(file = %file.display(), "the extra kubeconfig is usable now");
+                            return port.serve(listener);
+                        }
+                    }
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Serves in the background, and keeps the upstream and the published files current.
+    pub(super) fn serve(self, listener: TcpListener) {
+        let server = Server {
+            listener,
+            tls: Some(self.shared.identity.tls()),
+            max_connections: MAX_CONNECTIONS,
+            // Closing an idle connection races with the client's next request.
+            idle_timeout: None,
+            stop: self.shared.stop.clone(),
+        };
+        let relay = self.relay.clone();
+        // The future is boxed, so that its memory is freed while a watch goes on.
+        self.shared
+            .servers
+            .spawn(server.run(move |request, _| Box::pin(relay.clone().handle(request))));
+        tokio::spawn(self.keep_current());
+    }
+
+    async fn keep_current(self) {
+        let mut reported = None;
+        loop {
+            sleep(RELOAD).await;
+            self.relay.writes.conflicts.rescuer.sweep();
+            let reloaded = self
+                .relay
+                .upstream
+                .reload()
+                .and_then(|selection| self.publish(&selection));
+            let problem = reloaded.err().map(|error| describe(&*error));
+            if let Some(error) = problem.as_ref().filter(|_| problem != reported) {
+                tracing::warn!(source = %self.relay.upstream.source(), error, "cannot reload the upstream; keeping its last good values");
+            }
+            reported = problem;
+        }
+    }
+
+    fn publish(&self, selection: &Selection) -> anyhow::Result<()> {
+        let publisher = &self.shared.publisher;
+        let entrance = Entrance {
+            address: self.address,
+            token: &self.relay.token.text,
+            context: &selection.context,
+            namespace: selection.namespace.as_deref(),
+        };
+        match (&self.role, self.relay.upstream.source()) {
+            (Role::Extra(file), _) => publisher.extra_kubeconfig(
+                file,
+                serde_json::to_value(&selection.kubeconfig)?,
+                &entrance,
+            ),
+            (Role::Main, Source::Kubeconfig { .. }) => publisher.kubeconfig(&entrance, None),
+            (
+                Role::Main,
+                Source::Pod {
+                    service_account, ..
+                },
+            ) => {
+                publisher.service_account(service_account, selection.ca().unwrap_or_default())?;
+                let token = self.relay.upstream.token_from_file();
+                let token = &token.context("the pod's token is not text")?;
+                self.shared.pod_tokens.add(token)?;
+                let entrance = Entrance { token, ..entrance };
+                publisher.kubeconfig(&entrance, Some(&service_account.join("token")))
+            }
+        }
+    }
+}

@@ -1,0 +1,399 @@
+//! The rescue of a write that came back 409: read, decide, retry, answer.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{
+    HeaderValue, StatusCode,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+use super::{
+    callers::Callers,
+    conflict::{Conflict, Lock},
+    copies::{Copies, Copy},
+    fences::{Check, Fences, Reserved},
+    hidden,
+    judge::{Plan, judge},
+    own_writes::{OwnWrites, Start},
+    reads::{Reads, own_request},
+    reason::{Declined, Reason},
+    record::Record,
+    versions::Gathered,
+};
+use crate::{
+    base::{
+        body::{Overflow, Payload, SMALL},
+        memory::MIB,
+    },
+    engine::{
+        decision::{Explanation, Form},
+        merge::{Cause, Clash, Strategy},
+    },
+    kube::{upstream::Failure, wire::object::Meta},
+    sidecar::{
+        echo::Echoes,
+        write::{Hold, Reply, Sender, Write},
+    },
+};
+
+const MAX_ATTEMPTS: u32 = 5;
+/// A worker that writes from each hidden answer reads only after a 409, so it has to get one.
+const MAX_FOLLOW_UPS: u8 = 4;
+/// For the reads, and for starting attempts. A retry that has left gets as long as the caller waits,
+/// as the caller's own request would have.
+const DEADLINE: Duration = Duration::from_secs(2);
+/// The API server itself can take a second to read a megabyte of small values.
+const DEADLINE_PER_MIB: Duration = Duration::from_secs(4);
+
+/// Rescues and explanations under way at once, in the whole process. It bounds both memory and the
+/// load on the server.
+static UNDER_WAY: Semaphore = Semaphore::const_new(MAX_UNDER_WAY as usize);
+const MAX_UNDER_WAY: u32 = 64;
+
+/// Rescues the conflicts of one upstream.
+pub struct Rescuer {
+    sender: Arc<Sender>,
+    start: Start,
+    copies: Copies,
+    pub fences: Fences,
+    pub echoes: Arc<Echoes>,
+    pub callers: Callers,
+}
+
+/// How a rescue ended.
+pub enum Outcome {
+    Rescued(Reply),
+    /// Nothing was stored, and the original 409 goes back.
+    Returned(Declined, Learned),
+    /// The retry may have been stored, so the caller must not be told 409.
+    Unknown(Result<Reply, Unconfirmed>),
+}
+
+impl Outcome {
+    /// Why the conflict was not rescued, if it was not.
+    pub fn declined(&self) -> Option<Declined> {
+        match self {
+            Self::Rescued(_) => None,
+            Self::Returned(declined, _) => Some(declined.clone()),
+            Self::Unknown(reply) => Some(Declined {
+                code: reply.as_ref().ok().map(Reply::code),
+                ..Reason::Upstream.into()
+            }),
+        }
+    }
+}
+
+/// What a rescue found out that the cache wait can use.
+#[derive(Default)]
+pub struct Learned {
+    /// The newest version that is known.
+    pub latest: Option<Meta>,
+    /// The caller's copy lacked the caller's own last write.
+    pub missed_own_write: bool,
+}
+
+/// Why a retry that was sent has no answer to pass on.
+#[derive(Debug, thiserror::Error)]
+pub enum Unconfirmed {
+    #[error(transparent)]
+    Lost(Failure),
+    #[error("the API server's answer cannot be read, or its fence cannot be saved")]
+    NoAnswer,
+}
+
+/// What the server made of one retry.
+enum Retried {
+    Stored(Reply),
+    Conflict,
+    Unknown(Result<Reply, Unconfirmed>),
+}
+
+impl Rescuer {
+    pub fn new(sender: Arc<Sender>, start: Start, fences: Fences) -> Self {
+        Self {
+            sender,
+            start,
+            copies: Copies::default(),
+            fences,
+            echoes: Arc::default(),
+            callers: Callers::default(),
+        }
+    }
+
+    /// Checks a write against its caller's fences, before it is sent.
+    pub async fn check(
+        &self,
+        write: &Write,
+        body: Result<&Bytes, Overflow>,
+    ) -> Result<Check, Overflow> {
+        self.fences.check(&self.reads(write), body).await
+    }
+
+    /// The hidden answer that a write was made from, if its marker is valid.
+    pub fn followed_copy(&self, write: &Write, lock: &Lock) -> Option<Copy> {
+        self.copies
+            .find(&lock.follows(write)?, std::time::Instant::now())
+    }
+
+    /// Frees what has expired, which a quiet proxy would otherwise keep.
+    pub fn sweep(&self) {
+        self.copies.sweep(std::time::Instant::now());
+        self.fences.sweep();
+        self.echoes.sweep();
+    }
+
+    /// Tries to store the caller's change on top of the current version.
+    pub async fn rescue(&self, conflict: Conflict, record: &mut Record) -> Outcome {
+        let mut learned = Learned::default();
+        let ended = self
+            .attempts(&Arc::new(conflict), &mut learned, record)
+            .await;
+        ended.unwrap_or_else(|declined| Outcome::Returned(declined, learned))
+    }
+
+    /// What can be told of a conflict with no read at all.
+    pub fn known(&self, conflict: &Conflict) -> Learned {
+        let landed = self.sender.history(&conflict.write).object.landed;
+        let missed_own_write = landed > conflict.seen_own_writes_until();
+        let own_write = || Meta {
+            resource_version: landed.to_string(),
+            ..conflict.lock.meta.clone()
+        };
+        Learned {
+            latest: missed_own_write.then(own_write),
+            missed_own_write,
+        }
+    }
+
+    /// Works out in the background what would have rescued a conflict.
+    pub fn explain(self: &Arc<Self>, mut conflict: Conflict, mut record: Record) {
+        let Ok(permit) = UNDER_WAY.try_acquire() else {
+            return;
+        };
+        // Under `observe` nothing but reads is sent, and the facts are looked up for every strategy.
+        conflict.strategy = Strategy::Observe;
+        // The history is copied before the caller gets its 409, or its next write would be taken
+        // for the cause.
+        let history = self.sender.history(&conflict.write);
+        let rescuer = self.clone();
+        tokio::spawn(async move {
+            let reads = rescuer.reads(&conflict.write);
+            let judged = within(deadline(&conflict), async {
+                let gathered = Gathered::read(&reads, &conflict, &mut None).await?;
+                let own_writes =
+                    OwnWrites::new(&conflict, history, &gathered.theirs, rescuer.start);
+                judge(&reads, &conflict, &gathered, own_writes).await
+            });
+            if let Ok(judgement) = judged.await {
+                rescuer.note(&conflict, judgement.explanation, &mut record);
+            }
+            drop((record, permit));
+        });
+    }
+
+    async fn attempts(
+        &self,
+        conflict: &Arc<Conflict>,
+        learned: &mut Learned,
+        record: &mut Record,
+    ) -> Result<Outcome, Declined> {
+        if conflict.follow_ups() > MAX_FOLLOW_UPS {
+            *learned = self.known(conflict);
+            return Err(Reason::Clash(Clash::UnseenChange).into());
+        }
+        let _permit = UNDER_WAY.try_acquire().map_err(|_| Reason::Overloaded)?;
+        let _turn = wait_for_turn(conflict.lock.body.len()).await?;
+        let (reads, deadline) = (self.reads(&conflict.write), deadline(conflict));
+        let mut gathered = within(
+            deadline,
+            Gathered::read(&reads, conflict, &mut learned.latest),
+        )
+        .await?;
+        for attempt in 1..=MAX_ATTEMPTS {
+            if attempt > 1 {
+                let again = async {
+                    // Jitter, so that writers that collided do not collide again.
+                    sleep(Duration::from_millis(fastrand::u64(..=1 << attempt))).await;
+                    gathered
+                        .refresh(&reads, conflict, &mut learned.latest)
+                        .await
+                };
+                within(deadline, again).await?;
+            }
+            // The history is copied after theirs was read, so that it has every own write that
+            // theirs includes.
+            let history = self.sender.history(&conflict.write);
+            let own_writes = OwnWrites::new(conflict, history, &gathered.theirs, self.start);
+            let judgement =
+                within(deadline, judge(&reads, conflict, &gathered, own_writes)).await?;
+            learned.missed_own_write = judgement.explanation.cause == Cause::OwnWrite;
+            self.note(conflict, judgement.explanation, record);
+            let mut plan = judgement.plan?;
+            let fence = self.prepare(conflict, &gathered, &mut plan)?;
+            record.retried();
+            match self.retry(conflict, &plan).await? {
+                Retried::Stored(reply) => {
+                    let answer = self.answer(conflict, gathered, plan, fence, reply).await;
+                    return Ok(answer.map_or(
+                        Outcome::Unknown(Err(Unconfirmed::NoAnswer)),
+                        Outcome::Rescued,
+                    ));
+                }
+                Retried::Unknown(reply) => return Ok(Outcome::Unknown(reply)),
+                Retried::Conflict => {}
+            }
+        }
+        Err(Reason::Exhausted.into())
+    }
+
+    /// Makes sure of all that the answer needs, since a stored retry cannot be taken back.
+    fn prepare(
+        &self,
+        conflict: &Conflict,
+        gathered: &Gathered,
+        plan: &mut Plan,
+    ) -> Result<Option<Reserved>, Declined> {
+        if let Some(draft) = &plan.draft {
+            if !hidden::is_possible(conflict, gathered, draft) {
+                return Err(Reason::Encoding.into());
+            }
+            let theirs = &gathered.theirs;
+            self.echoes
+                .expect(&conflict.write, &theirs.meta, theirs.json.len())?;
+        }
+        Ok(plan
+            .fence
+            .take()
+            .map(|fence| self.fences.reserve(fence))
+            .transpose()?)
+    }
+
+    /// Turns the server's reply to a stored retry into the caller's answer.
+    async fn answer(
+        &self,
+        conflict: &Arc<Conflict>,
+        gathered: Gathered,
+        plan: Plan,
+        fence: Option<Reserved>,
+        mut reply: Reply,
+    ) -> Option<Reply> {
+        if let Some(fence) = fence {
+            self.fences
+                .put_up(&conflict.write, fence, &mut reply)
+                .await?;
+        } else if plan.draft.is_some() {
+            let (encoding, stored) = reply.plain.as_ref()?;
+            self.echoes
+                .start(&conflict.write, reply.shows.as_ref()?, *encoding, stored);
+            hidden::give(conflict, gathered, plan, &mut reply, &self.copies).await?;
+        }
+        Some(reply)
+    }
+
+    async fn retry(&self, conflict: &Conflict, plan: &Plan) -> Result<Retried, Declined> {
+        let Conflict { write, lock, .. } = conflict;
+        let mut head = own_request(write, &plan.body, lock.answer_in);
+        if lock.form == Form::Object {
+            head.headers.insert(
+                CONTENT_TYPE,
+                HeaderValue::from_static(plan.encoding.media_type()),
+            );
+        }
+        let mut reply = match self
+            .sender
+            .send(
+                write,
+                &head,
+                Payload::Whole(plan.body.clone()),
+                Hold::Always,
+            )
+            .await
+        {
+            Ok(reply) => reply,
+            Err(failure) if failure.may_have_been_applied() => {
+                return Ok(Retried::Unknown(Err(Unconfirmed::Lost(failure))));
+            }
+            Err(_) => return Err(Reason::Upstream.into()),
+        };
+        match reply.code() {
+            code if code.is_success() => Ok(Retried::Stored(reply)),
+            StatusCode::CONFLICT => Ok(Retried::Conflict),
+            // The caller had the right to send this write, so it is admission that forbids it.
+            code @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(Declined {
+                reason: Reason::Rejected,
+                ..code.into()
+            }),
+            code if code.is_server_error() => {
+                // client-go would send the stale request again, and might get a 409 for what was applied.
+                reply.response.headers_mut().remove(RETRY_AFTER);
+                Ok(Retried::Unknown(Ok(reply)))
+            }
+            code => Err(code.into()),
+        }
+    }
+
+    /// Tells the record of an explanation, and which of its writers are the controller's own loops.
+    fn note(&self, conflict: &Conflict, mut explanation: Explanation, record: &mut Record) {
+        let base = conflict.lock.meta.version().unwrap_or(u64::MAX);
+        let (loops, object) = (&self.sender.loops, &conflict.write.target);
+        let changes = &mut explanation.changes;
+        let mut own_writers = changes.writers.clone();
+        own_writers.retain(|writer| loops.last_write(object, writer) > Some(base));
+        // An own loop that last wrote before base is not the writer, if another is known to be.
+        if !changes.writers_are_stamped && !own_writers.is_empty() {
+            (changes.writers).retain(|writer| {
+                loops
+                    .last_write(object, writer)
+                    .is_none_or(|last| last > base)
+            });
+        }
+        record.explained(explanation, own_writers);
+    }
+
+    fn reads<'a>(&'a self, write: &'a Write) -> Reads<'a> {
+        Reads {
+            upstream: &self.sender.upstream,
+            write,
+        }
+    }
+}
+
+/// Returns once no conflict is being explained, or an explanation's usual time is up.
+pub async fn await_explanations() {
+    let _ = timeout(DEADLINE, UNDER_WAY.acquire_many(MAX_UNDER_WAY)).await;
+}
+
+fn deadline(conflict: &Conflict) -> Instant {
+    let mebibytes = conflict.lock.body.len() as f64 / MIB as f64;
+    Instant::now() + DEADLINE + DEADLINE_PER_MIB.mul_f64(mebibytes)
+}
+
+/// A rescue holds about seven copies of its object. Large ones take turns, or together they would
+/// spend the memory budget half-way and none would finish.
+async fn wait_for_turn(size: usize) -> Result<Option<SemaphorePermit<'static>>, Reason> {
+    const BYTES_AT_ONCE: usize = 2 * MIB;
+    const PATIENCE: Duration = Duration::from_secs(10);
+    static TURNS: Semaphore = Semaphore::const_new(BYTES_AT_ONCE);
+    if size <= SMALL {
+        return Ok(None);
+    }
+    let turn = timeout(PATIENCE, TURNS.acquire_many(size.min(BYTES_AT_ONCE) as u32)).await;
+    turn.ok()
+        .and_then(Result::ok)
+        .map(Some)
+        .ok_or(Reason::Overloaded)
+}
+
+async fn within<T>(
+    deadline: Instant,
+    step: impl Future<Output = Result<T, Declined>>,
+) -> Result<T, Declined> {
+    timeout_at(deadline, step)
+        .await
+        .unwrap_or(Err(Reason::Exhausted.into()))
+}

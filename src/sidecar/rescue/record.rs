@@ -1,0 +1,199 @@
+//! Tells the metrics, the log and the journal of one conflict. It does so when it is dropped, so a
+//! cancelled rescue counts too. Nothing is ever read back from it.
+
+use std::{sync::Arc, time::Instant};
+
+use super::reason::{Declined, Reason};
+use crate::{
+    base::logs::RateLimit,
+    engine::{decision::Explanation, merge::Changes},
+    kube::wire::path::Target,
+    shared::{
+        labels::ResourceLabels,
+        page::{Entry, Outcome, Verdict},
+        policy::Scope,
+    },
+    sidecar::{journal::Journal, write::Write},
+};
+
+/// What is known of one conflict so far.
+pub struct Record {
+    journal: Arc<Journal>,
+    target: Target,
+    labels: ResourceLabels,
+    scope: Scope,
+    started: Instant,
+    /// None once it is rescued.
+    declined: Option<Declined>,
+    /// The controller gets no 409, although the conflict is declined.
+    is_interrupted: bool,
+    explanation: Explanation,
+    own_writers: Vec<String>,
+    retries: u32,
+}
+
+impl Record {
+    /// `declined` stands unless the record is told of another end.
+    pub fn new(journal: Arc<Journal>, write: &Write, scope: Scope, declined: Declined) -> Self {
+        Self {
+            journal,
+            target: write.target.clone(),
+            labels: write.labels(true),
+            scope,
+            started: Instant::now(),
+            declined: Some(declined),
+            is_interrupted: false,
+            explanation: Explanation::default(),
+            own_writers: Vec::new(),
+            retries: 0,
+        }
+    }
+
+    /// Notes the cause and the paths. A later attempt replaces them.
+    pub(super) fn explained(&mut self, explanation: Explanation, own_writers: Vec<String>) {
+        (self.explanation, self.own_writers) = (explanation, own_writers);
+    }
+
+    /// Counts one retry.
+    pub(super) fn retried(&mut self) {
+        self.retries += 1;
+    }
+
+    /// If the record is now dropped without an end, the caller has left.
+    pub fn begin_rescue(&mut self) {
+        self.is_interrupted = true;
+    }
+
+    /// `declined` is None for a rescue. `is_interrupted` says that the retry's result is not known.
+    pub fn end(mut self, declined: Option<Declined>, is_interrupted: bool) {
+        (self.declined, self.is_interrupted) = (declined, is_interrupted);
+    }
+
+    fn log(&self, verdict: &Verdict) {
+        static RETURNED: RateLimit = RateLimit::new();
+        let Changes {
+            ours,
+            theirs,
+            writers,
+            ..
+        } = &self.explanation.changes;
+        let (cause, needs) = (
+            <&str>::from(verdict.cause),
+            verdict.needs.map_or("none", <&str>::from),
+        );
+        let request = match self.scope {
+            Scope::Status => "a status",
+            Scope::Updates => "an update",
+            Scope::Patches => "a patch",
+        };
+        let Some(Declined { paths, code, .. }) = &self.declined else {
+            return tracing::debug!(
+                object = describe(&self.target),
+                cause,
+                needs,
+                attempts = self.retries,
+                writers = writers.join(","),
+                "rescued {request}{}",
+                if self.scope == Scope::Status {
+                    " write"
+                } else {
+                    ""
+                }
+            );
+        };
+        if let Some(suppressed) = RETURNED.admit(Instant::now()) {
+            tracing::info!(
+                object = describe(&self.target),
+                reason = verdict.reason,
+                code = code.map(|code| code.as_u16()),
+                cause,
+                needs,
+                paths = if paths.is_empty() { theirs } else { paths }.join(","),
+                our_paths = ours.join(","),
+                writers = writers.join(","),
+                suppressed,
+                "returned {request} conflict"
+            );
+        }
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        use Reason::*;
+        let reason = self.declined.as_ref().map(|declined| declined.reason);
+        // No strategy helps with these, whatever the merge made of the versions.
+        let is_beyond_strategy = matches!(
+            reason,
+            Some(
+                Recreated
+                    | Gone
+                    | Encoding
+                    | TooLarge
+                    | Rejected
+                    | Exhausted
+                    | Overloaded
+                    | Upstream
+            )
+        );
+        let verdict = Verdict {
+            outcome: reason.map_or(Outcome::Rescued, |_| Outcome::Returned),
+            reason: reason.map_or("none", <&str>::from).into(),
+            cause: self.explanation.cause,
+            needs: self.explanation.needs.filter(|_| !is_beyond_strategy),
+            interrupted: self.is_interrupted,
+        };
+        if !matches!(reason, Some(Observe | NotEnabled)) {
+            metrics::histogram!("restatus_rescue_duration_seconds").record(self.started.elapsed());
+        }
+        if self.retries > 0 {
+            metrics::histogram!("restatus_rescue_attempts").record(self.retries);
+        }
+        self.log(&verdict);
+
+        let Changes {
+            ours,
+            theirs,
+            writers,
+            ..
+        } = std::mem::take(&mut self.explanation.changes);
+        let entry = Entry {
+            time: jiff::Timestamp::now(),
+            prefix: format!("{:.253}", self.target.resource.prefix),
+            group: self.labels.group.into(),
+            resource: self.labels.resource.into(),
+            namespace: format!("{:.253}", self.target.namespace),
+            name: format!("{:.253}", self.target.name),
+            scope: self.scope,
+            verdict,
+            writers,
+            own_writers: std::mem::take(&mut self.own_writers),
+            our_paths: ours,
+            their_paths: theirs,
+        };
+        self.journal.add(self.labels, entry);
+    }
+}
+
+/// For people: `deployments.apps default/web`.
+fn describe(target: &Target) -> String {
+    let Target {
+        resource,
+        namespace,
+        name,
+        ..
+    } = target;
+    let unless_empty = |before: &str, text: &str, after: &str| match text {
+        "" => String::new(),
+        text => format!("{before}{text:.253}{after}"),
+    };
+    let (prefix, group) = (
+        unless_empty("", &resource.prefix, " "),
+        unless_empty(".", &resource.group, ""),
+    );
+    format!(
+        "{prefix}{:.253}{group} {}{name:.253}",
+        resource.plural,
+        unless_empty("", namespace, "/")
+    )
+}

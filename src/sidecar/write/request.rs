@@ -1,0 +1,173 @@
+//! A request that changes an object, and who sent it.
+
+use http::{
+    HeaderValue, Method,
+    header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
+};
+
+use crate::{
+    base::{
+        body::{SMALL, header},
+        hash::hash,
+    },
+    kube::{
+        upstream::Head,
+        wire::{
+            object::Encoding,
+            path::{Query, Target},
+            watch::ObjectId,
+        },
+    },
+    shared::{labels::ResourceLabels, policy::Scope},
+};
+
+/// The API server cuts a field manager's name here.
+const MAX_MANAGER_BYTES: usize = 128;
+
+/// A create, update, patch or delete, without its body.
+pub struct Write {
+    pub head: Head,
+    pub target: Target,
+    pub verb: &'static str,
+}
+
+impl Write {
+    /// The class of `--rescue` that it belongs to, if any does.
+    pub fn scope(&self) -> Option<Scope> {
+        if !self.target.is_object() || self.target.resource.is_lease() {
+            return None;
+        }
+        match self.head.method {
+            Method::PUT if self.target.is_status() => Some(Scope::Status),
+            Method::PUT => Some(Scope::Updates),
+            Method::PATCH if self.has_media_type("application/merge-patch+json") => {
+                Some(Scope::Patches)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it is an update or a patch.
+    pub fn edits(&self) -> bool {
+        matches!(self.head.method, Method::PUT | Method::PATCH)
+    }
+
+    /// Whether its `Content-Type` is this one, with any parameters.
+    pub fn has_media_type(&self, media_type: &str) -> bool {
+        let essence = header(&self.head.headers, CONTENT_TYPE).split(';').next();
+        essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case(media_type))
+    }
+
+    /// Whether the server is asked to store nothing.
+    pub fn is_dry_run(&self) -> bool {
+        self.query().is_dry_run()
+    }
+
+    /// Asks for the answer without compression, and in JSON if the caller accepts that.
+    pub fn ask_for_a_readable_answer(&mut self) {
+        let (headers, json) = (&mut self.head.headers, Encoding::Json);
+        headers.remove(ACCEPT_ENCODING);
+        if json.is_allowed_by(header(headers, ACCEPT)) {
+            headers.insert(ACCEPT, HeaderValue::from_static(json.media_type()));
+        }
+    }
+
+    /// The resourceVersion that the body of an update or a merge patch names, if that comes early in it.
+    pub fn made_from(&self, body: &[u8]) -> Option<u64> {
+        let encoding = match self.scope()? {
+            Scope::Patches => Encoding::Json,
+            _ => Encoding::of(header(&self.head.headers, CONTENT_TYPE))?,
+        };
+        let start = &body[..body.len().min(SMALL)];
+        encoding.meta_in_prefix(start)?.version()
+    }
+
+    /// The object's own path, as the caller spelled it.
+    pub fn object_path(&self) -> &str {
+        let path = self.head.path.path().trim_end_matches('/');
+        match path.rsplit_once('/') {
+            Some((object, _)) if !self.target.subresource.is_empty() => object,
+            _ => path,
+        }
+    }
+
+    /// The name under which the API server enters this write in `managedFields`.
+    pub fn field_manager(&self) -> String {
+        let named = self
+            .query()
+            .get("fieldManager")
+            .filter(|name| !name.is_empty());
+        named.map(String::from).unwrap_or_else(|| {
+            let agent = self
+                .head
+                .headers
+                .get(USER_AGENT)
+                .map(|value| String::from_utf8_lossy(value.as_bytes()));
+            let program = agent
+                .as_deref()
+                .unwrap_or_default()
+                .split('/')
+                .next()
+                .unwrap_or_default();
+            program[..program.floor_char_boundary(MAX_MANAGER_BYTES)].into()
+        })
+    }
+
+    /// The object, as a watch's events name it.
+    pub fn object_id(&self) -> ObjectId {
+        ObjectId::new(
+            self.target.namespace.as_bytes(),
+            self.target.name.as_bytes(),
+        )
+    }
+
+    /// The same for each write with this `User-Agent`.
+    pub fn caller(&self) -> u64 {
+        hash(header(&self.head.headers, USER_AGENT))
+    }
+
+    /// The same for each write of this object with this `User-Agent`. The name serves as well as the
+    /// UID, since a re-created object repeats no resourceVersion.
+    pub fn object_and_caller(&self) -> u64 {
+        let Target {
+            resource,
+            namespace,
+            name,
+            ..
+        } = &self.target;
+        hash((resource, namespace, name, self.head.headers.get(USER_AGENT)))
+    }
+
+    /// As [`Self::object_and_caller`], and only for the same credentials and API version.
+    pub fn owner_of_answer(&self) -> u64 {
+        let headers = &self.head.headers;
+        let is_credential = |name: &&http::HeaderName| {
+            **name == AUTHORIZATION || name.as_str().starts_with("impersonate-")
+        };
+        // Go sends headers in no fixed order.
+        let credentials = headers
+            .iter()
+            .filter(|(name, _)| is_credential(name))
+            .map(hash)
+            .fold(0, u64::wrapping_add);
+        hash((
+            self.object_and_caller(),
+            &self.target.version,
+            self.head.trusted,
+            credentials,
+        ))
+    }
+
+    /// Its labels in the metrics. `exists` says that the server has shown there is such a resource.
+    pub fn labels(&self, exists: bool) -> ResourceLabels {
+        ResourceLabels::of(
+            &self.target.resource.group,
+            &self.target.resource.plural,
+            exists,
+        )
+    }
+
+    fn query(&self) -> Query<'_> {
+        Query(self.head.path.query().unwrap_or_default())
+    }
+}
