@@ -27,7 +27,7 @@ Examples:
 /// Check that restatus is installed, injected, and carrying status writes
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct CheckArgs {
     /// The namespace whose pods and workloads are checked [default: all]
     #[arg(short, long, env = "RESTATUS_NAMESPACE", value_parser = namespace_name, add = namespaces())]
     namespace: Option<String>,
@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 /// Prints the findings, and returns the exit code of the worst.
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: CheckArgs) -> anyhow::Result<ExitCode> {
     Ok(match worst_mark(args).await {
         Ok(Mark::Tick | Mark::Neutral) => ExitCode::SUCCESS,
         Ok(Mark::Cross) => ExitCode::FAILURE,
@@ -56,7 +56,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn worst_mark(args: Args) -> anyhow::Result<Mark> {
+async fn worst_mark(args: CheckArgs) -> anyhow::Result<Mark> {
     let namespace = args.namespace.filter(|_| !args.all_namespaces);
     let cluster = args.cluster.connect().await?.within(namespace);
     let output = args.output.output;

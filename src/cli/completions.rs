@@ -22,12 +22,12 @@ const KUBECTL_COMPLETER: &str = "kubectl_complete-restatus";
 /// Print a shell's completion script
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct CompletionsArgs {
     shell: clap_complete::Shell,
 }
 
 /// Prints the script for one shell.
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: CompletionsArgs) -> anyhow::Result<ExitCode> {
     let (shells, mut script) = (Shells::builtins(), Vec::new());
     let shell = shells.completer(&args.shell.to_string());
     (shell.context("this shell has no completions")?).write_registration(

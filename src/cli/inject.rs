@@ -23,7 +23,7 @@ Examples:
 /// Add the sidecar to the workloads in YAML or JSON manifests
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct InjectArgs {
     /// The manifests; - or nothing for standard input
     file: Option<PathBuf>,
 
@@ -39,7 +39,7 @@ pub struct UndoArgs {
 }
 
 /// Prints the manifests with the sidecar.
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: InjectArgs) -> anyhow::Result<ExitCode> {
     filter(args.file, Some(&args.injector))
 }
 

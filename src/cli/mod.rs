@@ -36,16 +36,16 @@ struct Cli {
 /// The subcommands. The help of each is the comment on its arguments.
 #[derive(Subcommand)]
 enum Command {
-    Proxy(proxy::Args),
-    Run(run::Args),
-    Inject(inject::Args),
+    Proxy(proxy::ProxyArgs),
+    Run(run::RunArgs),
+    Inject(inject::InjectArgs),
     Uninject(inject::UndoArgs),
-    Webhook(webhook::Args),
-    Check(check::Args),
-    Status(status::Args),
-    Report(report::Args),
-    Wait(wait::Args),
-    Completions(completions::Args),
+    Webhook(webhook::WebhookArgs),
+    Check(check::CheckArgs),
+    Status(status::StatusArgs),
+    Report(report::ReportArgs),
+    Wait(wait::WaitArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 impl Command {

@@ -25,7 +25,7 @@ pub fn namespaces() -> ArgValueCandidates {
 fn typed_cluster() -> anyhow::Result<ClusterArgs> {
     #[derive(Parser)]
     #[command(no_binary_name = true, args_override_self = true)]
-    struct Flags {
+    struct NamespaceFlags {
         #[command(flatten)]
         cluster: ClusterArgs,
     }
@@ -45,5 +45,5 @@ fn typed_cluster() -> anyhow::Result<ClusterArgs> {
             flags.push(format!("{flag}={}", in_home.unwrap_or(value)));
         }
     }
-    Ok(Flags::try_parse_from(flags)?.cluster)
+    Ok(NamespaceFlags::try_parse_from(flags)?.cluster)
 }

@@ -21,7 +21,7 @@ use crate::{
         policy::{Rule, Scopes},
         tuning::Tuning,
     },
-    sidecar::proxy::{Annotations, Proxy, Settings},
+    sidecar::proxy::{Annotations, Proxy, ProxySettings},
 };
 
 const EXAMPLES: &str = "\
@@ -36,14 +36,14 @@ Examples:
 /// Serve the proxy, and publish a kubeconfig that leads through it
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct ProxyArgs {
     #[command(flatten)]
-    flags: Flags,
+    flags: ProxyFlags,
 }
 
 /// The flags that `proxy` and `run` share.
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct ProxyFlags {
     /// The upstream's kubeconfig [default: $KUBECONFIG, then the pod, then ~/.kube/config]
     #[arg(long, env = "RESTATUS_KUBECONFIG", value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -121,7 +121,7 @@ pub struct Flags {
 }
 
 /// Serves until SIGTERM or SIGINT, and then drains.
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: ProxyArgs) -> anyhow::Result<ExitCode> {
     let stop = stop_on_signal()?;
     let Some(started) = stop
         .run_until_cancelled(
@@ -140,7 +140,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-impl Flags {
+impl ProxyFlags {
     /// Starts the proxy. The arguments are the defaults for the state folder and the two ports.
     pub async fn start(
         self,
@@ -159,7 +159,7 @@ impl Flags {
         };
         let defaults =
             (self.annotation_default.into_iter()).fold(flags.clone(), |all, one| one.or(all));
-        Proxy::start(Settings {
+        Proxy::start(ProxySettings {
             source: Source::find(self.kubeconfig, self.context, &self.service_account_dir)?,
             listen: self.listen.unwrap_or(local(port)),
             admin_listen: self

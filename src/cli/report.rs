@@ -26,7 +26,7 @@ Examples:
 /// Show what conflicted, with whom, and which setting would help
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct ReportArgs {
     /// A pod, or a workload such as deploy/NAME [default: every workload with the sidecar]
     #[arg(value_name = "POD|KIND/NAME")]
     target: Option<Workload>,
@@ -43,7 +43,7 @@ pub struct Args {
 }
 
 /// Reads the chosen sidecars, and prints their report.
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: ReportArgs) -> anyhow::Result<ExitCode> {
     if let Some(url) = &args.url {
         let page = (read_url(url).await).with_context(|| format!("cannot read {url}"))?;
         args.output.print(&Report::of_proxy(&page))?;

@@ -34,9 +34,9 @@ const PASSED_ON: [Signal; 6] = [
 /// Run a controller on this machine behind the proxy, and report its conflicts when it ends
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct RunArgs {
     #[command(flatten)]
-    flags: super::proxy::Flags,
+    flags: super::proxy::ProxyFlags,
 
     /// The command, which finds the proxy through KUBECONFIG
     #[arg(last = true, required = true, value_name = "COMMAND", value_hint = clap::ValueHint::AnyPath)]
@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 /// Runs the command behind a proxy, and returns the command's exit code.
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: RunArgs) -> anyhow::Result<ExitCode> {
     // Caught from the start, so that no signal leaves the folder behind.
     let mut signals = catch_signals()?;
     let folder = tempfile::Builder::new()

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::fleet::{OutputArgs, PodArgs, exit_code};
-use crate::fleet::status::Status;
+use crate::fleet::status::FleetStatus;
 
 const EXAMPLES: &str = "\
 The exit code is 3 if a pod could not be read.
@@ -15,7 +15,7 @@ Examples:
 /// List the workloads that have the sidecar, with their settings and counts
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct StatusArgs {
     #[command(flatten)]
     pods: PodArgs,
 
@@ -24,8 +24,8 @@ pub struct Args {
 }
 
 /// Prints one line for each workload.
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let status = Status::read(&args.pods.connect().await?, args.pods.selector()).await?;
+pub async fn run(args: StatusArgs) -> anyhow::Result<ExitCode> {
+    let status = FleetStatus::read(&args.pods.connect().await?, args.pods.selector()).await?;
     args.output.print(&status)?;
     Ok(exit_code(status.unreachable.is_empty()))
 }

@@ -14,7 +14,7 @@ const INTERVAL: Duration = Duration::from_millis(5);
 // These flags read no variables: a Service named restatus sets RESTATUS_PORT in every pod near it.
 #[derive(clap::Args)]
 #[command(hide = true)]
-pub struct Args {
+pub struct WaitArgs {
     /// The proxy's admin port
     #[arg(long)]
     port: u16,
@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 /// Succeeds once the proxy is ready.
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: WaitArgs) -> anyhow::Result<ExitCode> {
     wait(args).await.inspect_err(|error| {
         // The kubelet drops a hook's output, but `kubectl describe pod` shows this file.
         let log = OpenOptions::new().append(true).open("/dev/termination-log");
@@ -33,7 +33,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn wait(args: Args) -> anyhow::Result<ExitCode> {
+async fn wait(args: WaitArgs) -> anyhow::Result<ExitCode> {
     ensure!(
         args.automounted.is_none_or(|token| token.exists()),
         "this pod's ServiceAccount turns automounting off, so the pod must not get a token from restatus; \

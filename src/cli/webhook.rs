@@ -18,7 +18,7 @@ use crate::{
     },
     injector::{
         inject::Injector,
-        webhook::{self, Issuer, Lookups, Source},
+        webhook::{self, CertificateSource, Issuer, Lookups},
     },
     kube::upstream,
     shared::{admin::Admin, metrics::Metrics},
@@ -37,7 +37,7 @@ Examples:
 /// Add the sidecar to pods at admission
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct WebhookArgs {
     #[command(flatten)]
     injector: Injector,
 
@@ -105,7 +105,7 @@ pub struct Args {
 }
 
 /// Serves admission reviews until SIGTERM or SIGINT.
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: WebhookArgs) -> anyhow::Result<ExitCode> {
     args.logs.init();
     let metrics = Metrics::install("webhook")?;
     let stopping = stop_on_signal()?;
@@ -135,8 +135,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.tls_cert.zip(args.tls_key),
         args.self_signed.zip(client),
     ) {
-        (Some((chain, key)), _) => Source::Files { chain, key },
-        (None, Some((name, client))) => Source::SelfIssued(Box::new(Issuer::new(client, name))),
+        (Some((chain, key)), _) => CertificateSource::Files { chain, key },
+        (None, Some((name, client))) => {
+            CertificateSource::SelfIssued(Box::new(Issuer::new(client, name)))
+        }
         (None, None) => bail!(
             "the webhook needs a certificate: give --self-signed, or --tls-cert and --tls-key"
         ),

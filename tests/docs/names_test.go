@@ -79,7 +79,7 @@ func variants(file, enum string) (names []string) {
 func TestTheReasonsAndTheStrategies(t *testing.T) {
 	returned := append(variants("src/sidecar/rescue/reason.rs", "Reason"), variants("src/engine/merge/verdict.rs", "Clash")...)
 	same(t, "reason", returned, listed(section("docs/troubleshooting.md", "Reasons")))
-	same(t, "reason for a skip", variants("src/injector/inject/skip.rs", "Reason"), listed(section("docs/injection.md", "Skipped pods")))
+	same(t, "reason for a skip", variants("src/injector/inject/skip.rs", "SkipReason"), listed(section("docs/injection.md", "Skipped pods")))
 	same(t, "strategy", variants("src/engine/merge/verdict.rs", "Strategy"), listed(section("docs/strategies.md", "Strategies")))
 }
 

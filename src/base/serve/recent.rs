@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 pub struct Recent(Arc<Mutex<LruCache<u64, CancellationToken>>>);
 
 /// One connection's place, which it gives up when this is dropped.
-pub struct Place {
+pub struct Seat {
     recent: Recent,
     id: u64,
     /// Fires when the connection must make room.
@@ -30,10 +30,10 @@ impl Recent {
     }
 
     /// `id` must be new.
-    pub fn add(&self, id: u64) -> Place {
+    pub fn add(&self, id: u64) -> Seat {
         let dropped = CancellationToken::new();
         self.0.lock().push(id, dropped.clone());
-        Place {
+        Seat {
             recent: self.clone(),
             id,
             dropped,
@@ -48,14 +48,14 @@ impl Recent {
     }
 }
 
-impl Place {
+impl Seat {
     /// The connection has brought a request.
     pub fn touch(&self) {
         self.recent.0.lock().promote(&self.id);
     }
 }
 
-impl Drop for Place {
+impl Drop for Seat {
     fn drop(&mut self) {
         self.recent.0.lock().pop(&self.id);
     }

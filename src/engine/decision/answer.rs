@@ -20,7 +20,7 @@ use crate::{
 
 /// The version from which the answer takes its spec or its status.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum Side {
     /// Theirs left it alone, so it is shown as stored, with the server's defaults and pruning.
     Stored,
     /// Only theirs changed it.
@@ -32,8 +32,8 @@ pub enum Source {
 /// An answer that is prepared before the retry, and finished with what the server stored. It holds
 /// only text.
 pub struct Draft {
-    pub spec: Source,
-    pub status: Source,
+    pub spec: Side,
+    pub status: Side,
     /// The top-level members that only theirs changed.
     from_base: Vec<String>,
     /// The writable metadata and the members that both sides changed, as ours has them.
@@ -59,9 +59,9 @@ impl Draft {
     ) -> Result<Self, Unreadable> {
         let Sides { base, ours, theirs } = case.objects;
         let source = |theirs_left_it, ours_left_it| match (theirs_left_it, ours_left_it) {
-            (true, _) => Source::Stored,
-            (false, true) => Source::Base,
-            (false, false) => Source::Ours,
+            (true, _) => Side::Stored,
+            (false, true) => Side::Base,
+            (false, false) => Side::Ours,
         };
         let writable = |metadata: &Value| {
             Value::from_iter(WRITABLE.map(|field| (field, metadata[field].clone())))

@@ -14,7 +14,7 @@ mod tests;
 mod unseen;
 mod versions;
 
-pub use answer::{Draft, Source};
+pub use answer::{Draft, Side};
 pub use fence::{Edit, Fence, Provenance, Traits};
 pub use parse::Unreadable;
 pub use retry::{Answer, Decision, Explanation, Retry, decide, expected, overwrite};

@@ -24,11 +24,11 @@ const MAX_DEPTH: usize = 16;
 type Text<'a> = Option<&'a str>;
 /// The members of a map or the entries of a list, by the hash of their name or key.
 type Children<'a> = BTreeMap<u64, (String, &'a str)>;
-type Places = BTreeMap<u64, Place>;
+type ChangeTree = BTreeMap<u64, Change>;
 
 /// The changed places of one object, by the hashes of its top-level members.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Unseen(Places);
+pub struct Unseen(ChangeTree);
 
 /// A choice among the parts of an object, such as those that the server takes from a request.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ pub enum Reading {
 
 /// A place that has changed, or a map or list that holds such places.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Place {
+enum Change {
     /// The meaning of what is stored here.
     #[serde(rename = "v")]
     Value(u64),
@@ -59,9 +59,9 @@ enum Place {
     #[serde(rename = "x")]
     Spelling(u64),
     #[serde(rename = "m")]
-    Members(Places),
+    Members(ChangeTree),
     #[serde(rename = "e")]
-    Entries(Places),
+    Entries(ChangeTree),
 }
 
 impl Unseen {
@@ -72,22 +72,22 @@ impl Unseen {
         let [known, theirs, merged] = [top(base.unwrap_or("{}"))?, top(theirs)?, top(merged)?];
         // No field of an object is this number, so each one differs from it as a whole.
         let read = |name, object| base.map_or(Some("0"), |_| get(object, name));
-        let mut places = Places::new();
+        let mut places = ChangeTree::new();
         for (name, _) in known.values().chain(theirs.values()) {
             if is_spec(name) || name == "status" && base.is_some() {
                 let texts = [read(name, &known), get(&theirs, name), get(&merged, name)];
-                places.extend(Place::between(name, texts, 0).map(|place| (hash(name), place)));
+                places.extend(Change::between(name, texts, 0).map(|place| (hash(name), place)));
             }
         }
         let metadata = |object| members_of(get(object, "metadata"));
         let [known, theirs, merged] = [metadata(&known)?, metadata(&theirs)?, metadata(&merged)?];
-        let mut fields = Places::new();
+        let mut fields = ChangeTree::new();
         for name in WRITABLE {
             let texts = [read(name, &known), get(&theirs, name), get(&merged, name)];
-            fields.extend(Place::between(name, texts, 0).map(|place| (hash(name), place)));
+            fields.extend(Change::between(name, texts, 0).map(|place| (hash(name), place)));
         }
         if !fields.is_empty() {
-            places.insert(hash("metadata"), Place::Members(fields));
+            places.insert(hash("metadata"), Change::Members(fields));
         }
         Some(Self(places))
     }
@@ -106,8 +106,8 @@ impl Unseen {
         if self.0.keys().any(|key| *key != hash("metadata")) {
             let metadata = members_of(get(&members_of(Some(merged))?, "metadata"))?;
             let (name, all) = ("finalizers", get(&metadata, "finalizers"));
-            if let Some(all) = Place::between(name, [None, all, all], 0) {
-                let metadata = Place::Members([(hash(name), all)].into());
+            if let Some(all) = Change::between(name, [None, all, all], 0) {
+                let metadata = Change::Members([(hash(name), all)].into());
                 add(&mut self.0, &[(hash("metadata"), metadata)].into());
             }
         }
@@ -116,10 +116,11 @@ impl Unseen {
 
     /// What is left of the change after a write of these parts.
     pub fn after(&self, body: &str, reading: Reading, parts: Parts) -> Self {
-        let is_written = |(key, _): &(u64, Place)| parts.include(*key);
-        let (written, mut left): (Places, Places) =
+        let is_written = |(key, _): &(u64, Change)| parts.include(*key);
+        let (written, mut left): (ChangeTree, ChangeTree) =
             self.0.clone().into_iter().partition(is_written);
-        if let Some(Place::Members(kept)) = Place::Members(written).after("", Some(body), reading) {
+        if let Some(Change::Members(kept)) = Change::Members(written).after("", Some(body), reading)
+        {
             left.extend(kept);
         }
         Self(left)
@@ -175,7 +176,7 @@ impl Parts {
     }
 }
 
-impl Place {
+impl Change {
     /// None if base and theirs are equal here. The texts are of base, theirs and the merged object.
     fn between(name: &str, texts: [Text; 3], depth: usize) -> Option<Self> {
         let [base, theirs, merged] = texts;
@@ -226,14 +227,14 @@ impl Place {
 }
 
 /// None if the values have no children, if none of those changed, or if too many did.
-fn changed_children(sides: [Option<Children>; 3], depth: usize) -> Option<Places> {
+fn changed_children(sides: [Option<Children>; 3], depth: usize) -> Option<ChangeTree> {
     let [base, theirs, merged] = sides;
     let [base, theirs, merged] = [base?, theirs?, merged?];
     let removed = base.iter().filter(|(key, _)| !theirs.contains_key(key));
-    let (mut places, mut count) = (Places::new(), 0);
+    let (mut places, mut count) = (ChangeTree::new(), 0);
     for (key, (name, _)) in theirs.iter().chain(removed) {
         let texts = [&base, &theirs, &merged].map(|side| side.get(key).map(|(_, text)| *text));
-        if let Some(place) = Place::between(name, texts, depth + 1) {
+        if let Some(place) = Change::between(name, texts, depth + 1) {
             count += place.count();
             if count > MAX_PLACES {
                 return None;
@@ -244,8 +245,8 @@ fn changed_children(sides: [Option<Children>; 3], depth: usize) -> Option<Places
     (count > 0).then_some(places)
 }
 
-fn kept_children(places: &Places, written: &Children, reading: Reading) -> Option<Places> {
-    let kept = |(key, place): (&u64, &Place)| {
+fn kept_children(places: &ChangeTree, written: &Children, reading: Reading) -> Option<ChangeTree> {
+    let kept = |(key, place): (&u64, &Change)| {
         let left = match written.get(key) {
             Some((name, text)) => place.after(name, Some(text), reading),
             None if reading == Reading::Whole => place.after("", None, reading),
@@ -253,11 +254,11 @@ fn kept_children(places: &Places, written: &Children, reading: Reading) -> Optio
         };
         Some((*key, left?))
     };
-    Some(places.iter().filter_map(kept).collect::<Places>()).filter(|kept| !kept.is_empty())
+    Some(places.iter().filter_map(kept).collect::<ChangeTree>()).filter(|kept| !kept.is_empty())
 }
 
-fn add(places: &mut Places, earlier: &Places) {
-    use Place::*;
+fn add(places: &mut ChangeTree, earlier: &ChangeTree) {
+    use Change::*;
     for (key, earlier) in earlier {
         match (
             places.entry(*key).or_insert_with(|| earlier.clone()),
@@ -273,8 +274,8 @@ fn add(places: &mut Places, earlier: &Places) {
     }
 }
 
-fn remove(places: &mut Places, others: &Places) {
-    use Place::*;
+fn remove(places: &mut ChangeTree, others: &ChangeTree) {
+    use Change::*;
     places.retain(|key, place| match (place, others.get(key)) {
         (Members(places) | Entries(places), Some(Members(others) | Entries(others))) => {
             remove(places, others);

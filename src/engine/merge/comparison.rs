@@ -11,8 +11,8 @@ use super::{
     patch::note_restated,
     path::{Path, note},
     sides::Sides,
-    state::Fields,
-    status::Status,
+    state::FieldMerge,
+    status::StatusMerge,
     verdict::{Cause, Clash, Objection, OwnWrite, Strategy},
 };
 
@@ -46,7 +46,7 @@ pub struct Comparison<'a> {
     /// What was found while those members were merged.
     found: Findings,
     /// Absent where there is nothing to merge, because one side left the status alone.
-    status: Option<Status>,
+    status: Option<StatusMerge>,
 }
 
 impl<'a> Comparison<'a> {
@@ -84,7 +84,7 @@ impl<'a> Comparison<'a> {
         }
         let status =
             (case.changes_status() && !same_status(objects.base, objects.theirs)).then(|| {
-                let mut status = Status::merge(objects, &keys);
+                let mut status = StatusMerge::merge(objects, &keys);
                 if let Some(patch) = patch.get("status") {
                     let (paths, sides) = (&mut status.found.collisions, objects.member("status"));
                     note_restated(
@@ -269,7 +269,7 @@ fn merge_spec(case: &Case, keys: &ListKeys, merged: &mut Map<String, Value>, fou
     let objects = case.objects;
     for (name, ..) in members(objects.base, objects.ours).filter(|(name, ..)| is_spec(name)) {
         let (path, sides, keys) = (Path::Root(name), objects.member(name), keys.field(name));
-        let value = Fields {
+        let value = FieldMerge {
             found,
             in_spec: true,
         }

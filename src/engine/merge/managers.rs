@@ -10,7 +10,7 @@ use super::{compare::instant, path::Path};
 /// One manager's latest write of one kind. Its time is in whole seconds, and a write that only
 /// removes fields does not move it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Stamp<'a> {
+struct ManagerStamp<'a> {
     manager: &'a str,
     time: Option<Timestamp>,
     operation: Option<&'a str>,
@@ -19,15 +19,15 @@ struct Stamp<'a> {
 
 /// The time of an object's latest write, by one manager or by any, as far as it shows.
 pub fn last_written(object: &Value, manager: Option<&str>) -> Option<Timestamp> {
-    let is_wanted = |stamp: &Stamp| manager.is_none_or(|manager| manager == stamp.manager);
+    let is_wanted = |stamp: &ManagerStamp| manager.is_none_or(|manager| manager == stamp.manager);
     stamps(object)
         .filter(is_wanted)
         .filter_map(|stamp| stamp.time)
         .max()
 }
 
-fn stamps(object: &Value) -> impl Iterator<Item = Stamp<'_>> {
-    entries(object).map(|entry| Stamp {
+fn stamps(object: &Value) -> impl Iterator<Item = ManagerStamp<'_>> {
+    entries(object).map(|entry| ManagerStamp {
         manager: manager(entry),
         time: entry["time"].as_str().and_then(instant),
         operation: entry["operation"].as_str(),

@@ -13,13 +13,13 @@ use super::{
 };
 
 /// One field-by-field merge.
-pub struct Fields<'a> {
+pub struct FieldMerge<'a> {
     pub found: &'a mut Findings,
     /// A spec has no conditions or transition times, and the order of its lists has a meaning.
     pub in_spec: bool,
 }
 
-impl Fields<'_> {
+impl FieldMerge<'_> {
     /// The merged value. Where that is not possible, the findings say so.
     pub fn merge(&mut self, path: &Path, sides: Sides<&Value>, keys: Option<&ListKeys>) -> Value {
         let Sides { base, ours, theirs } = sides;

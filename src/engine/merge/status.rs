@@ -14,12 +14,12 @@ use super::{
     parts::{EMPTY, generation},
     path::{Path, note},
     sides::Sides,
-    state::{Fields, condition, uncontested},
+    state::{FieldMerge, condition, uncontested},
 };
 
 /// A status that theirs changed, merged as far as it can be.
 #[derive(Default)]
-pub struct Status {
+pub struct StatusMerge {
     pub merged: Value,
     pub found: Findings,
     /// State that theirs changed.
@@ -29,7 +29,7 @@ pub struct Status {
     ours_changed_state: bool,
 }
 
-impl Status {
+impl StatusMerge {
     /// Merges the statuses of three whole objects.
     pub fn merge(objects: Sides<&Value>, keys: &ListKeys) -> Self {
         let (mut status, sides) = (Self::default(), objects.member("status").or(&EMPTY));
@@ -72,7 +72,7 @@ impl Status {
         if sides.theirs_changed() {
             note(&mut self.their_state, path);
         }
-        Fields {
+        FieldMerge {
             found: &mut self.found,
             in_spec: false,
         }

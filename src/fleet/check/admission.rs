@@ -5,7 +5,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::finding::{Mark, Verdict};
+use super::finding::{Grade, Mark};
 use crate::{
     base::pki::pem_expiries,
     fleet::cluster::{Cluster, Pods, title},
@@ -54,7 +54,7 @@ pub(super) async fn check(
     cluster: &Cluster,
     installed: &[Value],
     pods: &Pods,
-) -> (anyhow::Result<Verdict>, Option<Verdict>) {
+) -> (anyhow::Result<Grade>, Option<Grade>) {
     let Some(webhook) = installed.first() else {
         return (Ok(not_installed(pods)), None);
     };
@@ -63,23 +63,23 @@ pub(super) async fn check(
         .unwrap_or_default();
     let authority = pem_expiries(&bundle).max();
     let (verdict, served) = match probe(cluster, installed).await {
-        Ok(Some(expiry)) => (Ok(Verdict::tick("answers the API server")), Some(expiry)),
+        Ok(Some(expiry)) => (Ok(Grade::tick("answers the API server")), Some(expiry)),
         Ok(None) => (Ok(unreachable(cluster, webhook).await), None),
         Err(error) => (Err(error), None),
     };
     (verdict, certificate(authority, served, Timestamp::now()))
 }
 
-fn not_installed(pods: &Pods) -> Verdict {
+fn not_installed(pods: &Pods) -> Grade {
     const REMEDY: &str =
         "Install the chart, or add the sidecar to manifests with `restatus inject`.";
     let orphans: Vec<_> = (pods.injected.iter().filter(|pod| is_from_webhook(pod)))
         .map(|pod| format!("{}: its successor will have no sidecar.", title(pod)))
         .collect();
     match orphans.len() {
-        0 if pods.injected.is_empty() => Verdict::cross("not installed", REMEDY),
-        0 => Verdict::tick("not installed, and every sidecar comes from a manifest"),
-        count => Verdict::new(
+        0 if pods.injected.is_empty() => Grade::cross("not installed", REMEDY),
+        0 => Grade::tick("not installed, and every sidecar comes from a manifest"),
+        count => Grade::new(
             Mark::Cross,
             format!("not installed, but pods that it injected still run: {count}"),
             [vec![REMEDY.into()], orphans].concat(),
@@ -128,7 +128,7 @@ async fn probe(cluster: &Cluster, installed: &[Value]) -> anyhow::Result<Option<
         .ok())
 }
 
-async fn unreachable(cluster: &Cluster, webhook: &Value) -> Verdict {
+async fn unreachable(cluster: &Cluster, webhook: &Value) -> Grade {
     let mut remedy = "Let the API server reach it (port 9443, in firewalls and NetworkPolicies), and see that \
         its certificate has not expired and matches the caBundle. The API server's log has the error."
         .to_owned();
@@ -150,7 +150,7 @@ async fn unreachable(cluster: &Cluster, webhook: &Value) -> Verdict {
             );
         }
     }
-    Verdict::cross(
+    Grade::cross(
         "does not answer the API server, so new pods start without the sidecar",
         remedy,
     )
@@ -160,20 +160,20 @@ fn certificate(
     authority: Option<Timestamp>,
     served: Option<Timestamp>,
     now: Timestamp,
-) -> Option<Verdict> {
+) -> Option<Grade> {
     const RENEW: &str =
         "Renew it. The webhook's log, or cert-manager's, says why that did not happen.";
     // Without a caBundle, a certificate that a public CA signed still works.
     let Some(expiry) = authority.into_iter().chain(served).min() else {
-        return Some(Verdict::cross(
+        return Some(Grade::cross(
             "the MutatingWebhookConfiguration has no caBundle",
             "The webhook or cert-manager's cainjector fills it in; see that one's log.",
         ));
     };
     let day = expiry.strftime("%Y-%m-%d");
     match expiry.duration_since(now) {
-        left if left.is_negative() => Some(Verdict::cross(format!("expired on {day}"), RENEW)),
-        left if left < EXPIRY_MARGIN => Some(Verdict::cross(format!("expires on {day}"), RENEW)),
-        _ => served.map(|_| Verdict::tick(format!("valid until {day}"))),
+        left if left.is_negative() => Some(Grade::cross(format!("expired on {day}"), RENEW)),
+        left if left < EXPIRY_MARGIN => Some(Grade::cross(format!("expires on {day}"), RENEW)),
+        _ => served.map(|_| Grade::tick(format!("valid until {day}"))),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{admission, finding::Verdict};
+use super::{admission, finding::Grade};
 use crate::{
     fleet::cluster::{Pods, title},
     injector::inject::{OPT_IN_LABEL, SKIPPED_ANNOTATION, pod::text},
@@ -10,9 +10,9 @@ use crate::{
 };
 
 /// Gives a cross for each labelled pod that has no sidecar.
-pub(super) fn check(pods: &Pods, installed: &[Value]) -> Verdict {
+pub(super) fn check(pods: &Pods, installed: &[Value]) -> Grade {
     if pods.injected.is_empty() && pods.lacking.is_empty() {
-        return Verdict::cross(
+        return Grade::cross(
             "no pod is labelled, and none has the sidecar",
             format!(
                 "Put the label {OPT_IN_LABEL}=true on a controller's pod template, not on the Deployment itself. To start by observing, add the annotation {PREFIX}strategy=observe there."
@@ -21,7 +21,7 @@ pub(super) fn check(pods: &Pods, installed: &[Value]) -> Verdict {
     }
     let problems =
         (pods.lacking.iter()).map(|pod| format!("{}: {}", title(pod), why(pod, installed)));
-    Verdict::of(
+    Grade::of(
         problems.collect(),
         "without the sidecar",
         format!("with the sidecar: {}", pods.injected.len()),

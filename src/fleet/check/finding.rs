@@ -28,12 +28,12 @@ pub enum Mark {
 pub struct Finding {
     pub(super) topic: &'static str,
     #[serde(flatten)]
-    pub(super) verdict: Verdict,
+    pub(super) verdict: Grade,
 }
 
 /// What one check found.
 #[derive(Serialize)]
-pub(super) struct Verdict {
+pub(super) struct Grade {
     #[serde(rename = "result")]
     pub mark: Mark,
     summary: String,
@@ -41,7 +41,7 @@ pub(super) struct Verdict {
     pub details: Vec<String>,
 }
 
-impl Verdict {
+impl Grade {
     pub fn new(mark: Mark, summary: impl Into<String>, details: Vec<String>) -> Self {
         let summary = summary.into();
         Self {
@@ -81,7 +81,7 @@ impl Verdict {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Verdict {
+        let Grade {
             mark,
             summary,
             details,

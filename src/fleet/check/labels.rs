@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::finding::{Mark, Verdict};
+use super::finding::{Grade, Mark};
 use crate::{
     base::messages::describe,
     fleet::cluster::{Namespaces, Workload, owner},
@@ -53,7 +53,7 @@ impl Mistakes {
     }
 
     /// Looks at the namespaces too, and gives the verdict on all that was added.
-    pub fn check(self, namespaces: &Namespaces, unlisted: &[anyhow::Error]) -> Verdict {
+    pub fn check(self, namespaces: &Namespaces, unlisted: &[anyhow::Error]) -> Grade {
         let unread: Vec<_> = unlisted.iter().map(|error| describe(&**error)).collect();
         let mut problems = Vec::new();
         for (name, namespace) in &namespaces.0 {
@@ -71,9 +71,9 @@ impl Mistakes {
             );
         }
         if problems.is_empty() && !unread.is_empty() {
-            return Verdict::new(Mark::Unknown, "could not be checked", unread);
+            return Grade::new(Mark::Unknown, "could not be checked", unread);
         }
-        let mut verdict = Verdict::of(problems, "mistakes", "none is misspelt or misplaced");
+        let mut verdict = Grade::of(problems, "mistakes", "none is misspelt or misplaced");
         verdict.details.extend(unread);
         verdict
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::finding::Verdict;
+use super::finding::Grade;
 use crate::{
     fleet::cluster::{Cluster, owner, title},
     injector::inject::{
@@ -52,12 +52,12 @@ impl Leaks {
     }
 
     /// Searches the pods and ConfigMaps in scope too, and gives the verdict on all that was searched.
-    pub async fn check(mut self, cluster: &Cluster) -> anyhow::Result<Verdict> {
+    pub async fn check(mut self, cluster: &Cluster) -> anyhow::Result<Grade> {
         for (kind, resource) in [("Pod", "pods"), ("ConfigMap", "configmaps")] {
             let search = |object: Value| self.search(kind, &object, &object);
             cluster.each("/api/v1", resource, "", search).await?;
         }
-        Ok(Verdict::of(
+        Ok(Grade::of(
             self.problems,
             "objects that it leaked into",
             "in no other workload or ConfigMap",

@@ -20,7 +20,7 @@ use crate::{
     fleet::cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars},
     injector::inject::pod::text,
 };
-use finding::Verdict;
+use finding::Grade;
 use labels::Mistakes;
 use leaks::Leaks;
 use traffic::Activity;
@@ -63,8 +63,8 @@ impl CheckedPod {
 /// Hands each finding to `show` as it is made.
 pub async fn run(cluster: &Cluster, mut show: impl FnMut(&Finding)) -> anyhow::Result<Checked> {
     let mut findings = Vec::new();
-    let mut report = |topic, verdict: anyhow::Result<Verdict>| {
-        let verdict = verdict.unwrap_or_else(|error| Verdict::unknown(&error));
+    let mut report = |topic, verdict: anyhow::Result<Grade>| {
+        let verdict = verdict.unwrap_or_else(|error| Grade::unknown(&error));
         let finding = Finding { topic, verdict };
         show(&finding);
         findings.push(finding);
@@ -93,7 +93,7 @@ pub async fn run(cluster: &Cluster, mut show: impl FnMut(&Finding)) -> anyhow::R
                 report("Webhook certificate", Ok(certificate));
             }
         }
-        Err(error) => report("Webhook", Ok(Verdict::unknown(error))),
+        Err(error) => report("Webhook", Ok(Grade::unknown(error))),
     }
     let installed = installed.unwrap_or_default();
     report("Labelled pods", Ok(coverage::check(&pods, &installed)));
@@ -134,7 +134,7 @@ pub async fn run(cluster: &Cluster, mut show: impl FnMut(&Finding)) -> anyhow::R
     })
 }
 
-fn check_version(version: &str) -> anyhow::Result<Verdict> {
+fn check_version(version: &str) -> anyhow::Result<Grade> {
     let mut numbers = version
         .trim_start_matches('v')
         .split('.')
@@ -144,8 +144,8 @@ fn check_version(version: &str) -> anyhow::Result<Verdict> {
         match found.with_context(|| format!("the server gives its version as {version:?}"))?
             >= (1, OLDEST_MINOR)
         {
-            true => Verdict::tick(version),
-            false => Verdict::cross(
+            true => Grade::tick(version),
+            false => Grade::cross(
                 format!("{version} has no native sidecar containers"),
                 format!("Upgrade the cluster to 1.{OLDEST_MINOR} or later."),
             ),

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::finding::{Mark, Verdict};
+use super::finding::{Grade, Mark};
 use crate::{
-    fleet::cluster::{Cluster, Sidecar, State},
+    fleet::cluster::{Cluster, Sidecar, SidecarState},
     injector::inject::pod::text,
     shared::policy::full_name,
 };
 
 /// A ServiceAccount, and a resource whose status it wrote.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Writer<'a> {
+struct StatusWriter<'a> {
     namespace: &'a str,
     account: &'a str,
     group: &'a str,
@@ -21,7 +21,7 @@ struct Writer<'a> {
 }
 
 /// Asks the API server about each ServiceAccount that has written a status.
-pub(super) async fn check(cluster: &Cluster, sidecars: &[Sidecar<'_>]) -> anyhow::Result<Verdict> {
+pub(super) async fn check(cluster: &Cluster, sidecars: &[Sidecar<'_>]) -> anyhow::Result<Grade> {
     let mut writers = BTreeSet::new();
     for sidecar in sidecars {
         let written = sidecar
@@ -29,20 +29,24 @@ pub(super) async fn check(cluster: &Cluster, sidecars: &[Sidecar<'_>]) -> anyhow
             .into_iter()
             .flat_map(|page| &page.traffic.written);
         let account = text(&sidecar.pod["spec"]["serviceAccountName"]);
-        writers.extend(written.filter(|it| it.status_writes > 0).map(|it| Writer {
-            namespace: sidecar.namespace(),
-            account: if account.is_empty() {
-                "default"
-            } else {
-                account
-            },
-            group: &it.group,
-            resource: &it.resource,
-        }));
+        writers.extend(
+            written
+                .filter(|it| it.status_writes > 0)
+                .map(|it| StatusWriter {
+                    namespace: sidecar.namespace(),
+                    account: if account.is_empty() {
+                        "default"
+                    } else {
+                        account
+                    },
+                    group: &it.group,
+                    resource: &it.resource,
+                }),
+        );
     }
     if writers.is_empty() {
-        let is_unread = |it: &Sidecar| matches!(it.state, State::Unreadable(_));
-        return Ok(Verdict::new(
+        let is_unread = |it: &Sidecar| matches!(it.state, SidecarState::Unreadable(_));
+        return Ok(Grade::new(
             if sidecars.iter().any(is_unread) {
                 Mark::Unknown
             } else {
@@ -56,14 +60,14 @@ pub(super) async fn check(cluster: &Cluster, sidecars: &[Sidecar<'_>]) -> anyhow
     for writer in &writers {
         problems.extend(writer.problem(cluster).await?);
     }
-    Ok(Verdict::of(
+    Ok(Grade::of(
         problems,
         "resources that a rescue cannot read",
         "no get or list was found missing",
     ))
 }
 
-impl Writer<'_> {
+impl StatusWriter<'_> {
     async fn problem(&self, cluster: &Cluster) -> anyhow::Result<Option<String>> {
         let Self {
             namespace,

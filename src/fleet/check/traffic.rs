@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::{
-    finding::{Mark, Verdict},
+    finding::{Grade, Mark},
     lookalikes::kubeconfig_lookalikes,
 };
 use crate::{
-    fleet::cluster::{Sidecar, State, by_workload, title},
+    fleet::cluster::{Sidecar, SidecarState, by_workload, title},
     shared::page::Role,
 };
 
@@ -31,12 +31,12 @@ impl Activity {
     /// Judges one pod by its sidecar's counts.
     pub fn of(sidecar: &Sidecar) -> Self {
         match &sidecar.state {
-            State::NotRunning(_) => Self::NotRunning,
-            State::Unreadable(_) => Self::Unreachable,
-            State::Read(page) if page.traffic.status_writes() > 0 => Self::Writing,
-            State::Read(page) if page.traffic.role == Some(Role::Standby) => Self::Standby,
-            State::Read(page) if page.traffic.object_requests > 0 => Self::Idle,
-            State::Read(_) => Self::Bypassing,
+            SidecarState::NotRunning(_) => Self::NotRunning,
+            SidecarState::Unreadable(_) => Self::Unreachable,
+            SidecarState::Read(page) if page.traffic.status_writes() > 0 => Self::Writing,
+            SidecarState::Read(page) if page.traffic.role == Some(Role::Standby) => Self::Standby,
+            SidecarState::Read(page) if page.traffic.object_requests > 0 => Self::Idle,
+            SidecarState::Read(_) => Self::Bypassing,
         }
     }
 }
@@ -44,12 +44,12 @@ impl Activity {
 /// What there is to say about a pod that carries no status write, with the remedy.
 pub(super) fn remark(sidecar: &Sidecar) -> Option<String> {
     let seen = match (&sidecar.state, Activity::of(sidecar)) {
-        (State::NotRunning(reason), _) => {
+        (SidecarState::NotRunning(reason), _) => {
             return Some(format!(
                 "the sidecar is not running ({reason}). `kubectl describe pod` says why."
             ));
         }
-        (State::Unreadable(error), _) => return Some(error.clone()),
+        (SidecarState::Unreadable(error), _) => return Some(error.clone()),
         (_, Activity::Idle) => "it reads through the sidecar, and has written no status yet.",
         (_, Activity::Standby) => "it is on standby, and another pod holds the Lease.",
         (_, Activity::Bypassing) => {
@@ -68,7 +68,7 @@ pub(super) fn remark(sidecar: &Sidecar) -> Option<String> {
 }
 
 /// Gives a cross for each sidecar that is down, and for each workload that bypasses its sidecars.
-pub(super) fn check(sidecars: &[Sidecar]) -> Verdict {
+pub(super) fn check(sidecars: &[Sidecar]) -> Grade {
     let (mut problems, mut unreadable, mut quiet) = (Vec::new(), Vec::new(), Vec::new());
     let workloads = by_workload(sidecars);
     let mut writing = 0;
@@ -101,5 +101,5 @@ pub(super) fn check(sidecars: &[Sidecar]) -> Verdict {
             format!("workloads that write through restatus: {writing} of {all}"),
         ),
     };
-    Verdict::new(mark, summary, [problems, unreadable, quiet].concat())
+    Grade::new(mark, summary, [problems, unreadable, quiet].concat())
 }

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 pub use admin::{get, read_url};
 pub use api::Cluster;
 pub use pods::{Namespaces, Pods};
-pub use sidecars::{Sidecar, State, Unreachable, by_workload, read_sidecars};
+pub use sidecars::{Sidecar, SidecarState, Unreachable, by_workload, read_sidecars};
 pub use workload::{Workload, owner, title};
 
 use crate::kube::upstream::{self, Source};

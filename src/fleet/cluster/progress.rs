@@ -3,13 +3,13 @@
 use std::io::{IsTerminal, Write, stderr};
 
 /// It shows only on a terminal, and wipes its line when it is dropped.
-pub(super) struct Progress {
+pub(super) struct ProgressLine {
     done: usize,
     total: usize,
     is_shown: bool,
 }
 
-impl Progress {
+impl ProgressLine {
     /// Shows that none of so many sidecars has been read yet.
     pub fn start(total: usize) -> Self {
         let progress = Self {
@@ -39,7 +39,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressLine {
     fn drop(&mut self) {
         self.show(&format!("{}\r", " ".repeat(self.line().len())));
     }

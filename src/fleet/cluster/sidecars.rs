@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Cluster, Workload, admin, progress::Progress};
+use super::{Cluster, Workload, admin, progress::ProgressLine};
 use crate::{
     base::messages::describe,
     injector::inject::pod::{self, text},
@@ -19,11 +19,11 @@ const PARALLEL_READS: usize = 32;
 /// A pod's sidecar, and what it had to say.
 pub struct Sidecar<'a> {
     pub pod: &'a Value,
-    pub state: State,
+    pub state: SidecarState,
 }
 
 /// What came of asking a sidecar.
-pub enum State {
+pub enum SidecarState {
     /// Its container is not running, for the reason that the kubelet gives.
     NotRunning(String),
     /// It runs, but reading its admin port failed with this error.
@@ -41,7 +41,7 @@ pub struct Unreachable {
 
 /// Reads the sidecars of these pods, in their order.
 pub async fn read_sidecars<'a>(cluster: &Cluster, pods: &'a [Value]) -> Vec<Sidecar<'a>> {
-    let mut progress = Progress::start(pods.len());
+    let mut progress = ProgressLine::start(pods.len());
     let read = async |(index, pod)| (index, Sidecar::read(cluster, pod).await);
     // Unordered, so that a node that does not answer holds up no other pod.
     let mut sidecars: Vec<_> = stream::iter(pods.iter().enumerate())
@@ -74,14 +74,14 @@ impl<'a> Sidecar<'a> {
                 Ok(mut page) => {
                     // Only the totals are used, and hundreds of pages are held at once.
                     page.conflicts = Default::default();
-                    State::Read(page.into())
+                    SidecarState::Read(page.into())
                 }
-                Err(error) => State::Unreadable(describe(&*error)),
+                Err(error) => SidecarState::Unreadable(describe(&*error)),
             }
         } else {
             let reason =
                 (now["waiting"]["reason"].as_str()).or(now["terminated"]["reason"].as_str());
-            State::NotRunning(reason.unwrap_or("Pending").into())
+            SidecarState::NotRunning(reason.unwrap_or("Pending").into())
         };
         Self { pod, state }
     }
@@ -105,7 +105,7 @@ impl<'a> Sidecar<'a> {
     /// The sidecar's record, if it could be read.
     pub fn page(&self) -> Option<&Page> {
         match &self.state {
-            State::Read(page) => Some(page),
+            SidecarState::Read(page) => Some(page),
             _ => None,
         }
     }
@@ -113,9 +113,9 @@ impl<'a> Sidecar<'a> {
     /// Why there is no page, if there is none.
     pub fn unreachable(&self) -> Option<Unreachable> {
         let error = match &self.state {
-            State::Read(_) => return None,
-            State::NotRunning(reason) => format!("the sidecar is not running ({reason})"),
-            State::Unreadable(error) => error.clone(),
+            SidecarState::Read(_) => return None,
+            SidecarState::NotRunning(reason) => format!("the sidecar is not running ({reason})"),
+            SidecarState::Unreadable(error) => error.clone(),
         };
         Some(Unreachable {
             namespace: self.namespace().into(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::{Case, cases, count, strategy_of, strongest, sum};
+use super::evidence::{Bucket, cases, count, strategy_of, strongest, sum};
 use crate::{
     engine::merge::Strategy,
     shared::{
@@ -119,7 +119,7 @@ impl<'a> Ladder<'a> {
     fn new(page: &Page, totals: &'a Totals, start: &Policy) -> Self {
         let strongest = strongest(totals, &page.policy);
         let is_lossy = !strategy_of(totals, &page.policy).is_lossless();
-        let removes = |it: &Case, strategy| {
+        let removes = |it: &Bucket, strategy| {
             let is_at_stake = it.is_open() && start.rescue.0.contains(&it.scope)
                 || is_lossy && it.verdict.is_rescued();
             it.is_prevented_by(strategy) || is_at_stake && it.needs_at_most(strategy)

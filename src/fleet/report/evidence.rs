@@ -10,7 +10,7 @@ use crate::{
 
 /// The conflicts of one resource and scope that ended in one way.
 #[derive(Clone, Copy)]
-pub(super) struct Case<'a> {
+pub(super) struct Bucket<'a> {
     page: &'a Page,
     pub totals: &'a Totals,
     pub scope: Scope,
@@ -19,12 +19,12 @@ pub(super) struct Case<'a> {
 }
 
 /// The cases of one of a page's resources.
-pub(super) fn cases<'a>(page: &'a Page, totals: &'a Totals) -> impl Iterator<Item = Case<'a>> {
+pub(super) fn cases<'a>(page: &'a Page, totals: &'a Totals) -> impl Iterator<Item = Bucket<'a>> {
     totals
         .tallies()
         .into_iter()
         .flat_map(move |(scope, tally)| {
-            tally.counts.iter().map(move |it| Case {
+            tally.counts.iter().map(move |it| Bucket {
                 page,
                 totals,
                 scope,
@@ -35,12 +35,12 @@ pub(super) fn cases<'a>(page: &'a Page, totals: &'a Totals) -> impl Iterator<Ite
 }
 
 /// How many conflicts these cases stand for.
-pub(super) fn sum<'a>(cases: impl Iterator<Item = Case<'a>>) -> u64 {
+pub(super) fn sum<'a>(cases: impl Iterator<Item = Bucket<'a>>) -> u64 {
     total(cases.map(|it| it.count))
 }
 
 /// How many of a page's conflicts are wanted.
-pub(super) fn count(page: &Page, wanted: impl Fn(&Case) -> bool) -> u64 {
+pub(super) fn count(page: &Page, wanted: impl Fn(&Bucket) -> bool) -> u64 {
     sum((page.resources.iter().flat_map(|totals| cases(page, totals))).filter(wanted))
 }
 
@@ -63,7 +63,7 @@ pub(super) fn strongest(totals: &Totals, policy: &Policy) -> Strategy {
     }
 }
 
-impl Case<'_> {
+impl Bucket<'_> {
     /// Whether it came from a stale cache while there was no cache wait.
     pub fn is_preventable(&self) -> bool {
         let had_no_wait = self.verdict.reason == "observe" || !self.page.policy.cache_wait;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     replicas::add_up,
     setting::Destination,
-    summary::{Replica, Report, Subject},
+    summary::{Coverage, Replica, Report},
 };
 use crate::{
     base::messages::write_lines,
@@ -43,7 +43,7 @@ impl Fleet {
 impl Report {
     /// Points the reader of one pod's report to the report of all its replicas.
     pub fn mention_replicas(&mut self) {
-        if let Some(Subject {
+        if let Some(Coverage {
             workload,
             namespace,
             ..
@@ -117,7 +117,7 @@ fn report(
             role: it.page()?.traffic.role,
         })
     };
-    report.subject = Some(Subject {
+    report.subject = Some(Coverage {
         namespace: namespace.into(),
         pods: replicas.iter().filter_map(replica).collect(),
         unreachable: replicas.iter().filter_map(|it| it.unreachable()).collect(),

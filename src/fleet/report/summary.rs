@@ -28,7 +28,7 @@ const TOP_PATTERNS: usize = 5;
 pub struct Report {
     /// Absent for a proxy that is no sidecar.
     #[serde(flatten)]
-    pub(super) subject: Option<Subject>,
+    pub(super) subject: Option<Coverage>,
     pub(super) since: Timestamp,
     pub(super) requests: u64,
     pub(super) status_writes: u64,
@@ -36,7 +36,7 @@ pub struct Report {
     /// The 409s that reached the controller, for any request.
     pub(super) returned: u64,
     /// The most conflicts first.
-    pub(super) resources: Vec<Resource>,
+    pub(super) resources: Vec<ResourceSummary>,
     pub(super) unmatched_rules: Vec<Unmatched>,
     /// Labels and annotations of the pods that do not do what was meant.
     pub(super) mistakes: Vec<String>,
@@ -47,7 +47,7 @@ pub struct Report {
 
 /// The pods that a report is about.
 #[derive(Serialize)]
-pub(super) struct Subject {
+pub(super) struct Coverage {
     pub namespace: String,
     pub workload: Workload,
     pub pods: Vec<Replica>,
@@ -63,7 +63,7 @@ pub(super) struct Replica {
 
 /// The conflicts of one resource.
 #[derive(Serialize)]
-pub(super) struct Resource {
+pub(super) struct ResourceSummary {
     pub group: String,
     pub resource: String,
     pub strategy: Strategy,
@@ -114,7 +114,7 @@ impl Report {
         let unmatched_rules = unmatched(&page.policy.rules, &page.traffic);
         let advice = advise(page, &unmatched_rules);
         let mut resources: Vec<_> = (page.resources.iter())
-            .map(|totals| Resource::new(page, &advice, totals))
+            .map(|totals| ResourceSummary::new(page, &advice, totals))
             .collect();
         resources.sort_by_key(|it| Reverse(total([it.total_rescued, it.total_returned])));
         Self {
@@ -151,7 +151,7 @@ fn what_is_left(page: &Page, advice: &Policy) -> Vec<String> {
     .collect()
 }
 
-impl Resource {
+impl ResourceSummary {
     fn new(page: &Page, advice: &Policy, totals: &Totals) -> Self {
         let [status, updates, patches] = totals.tallies().map(|(scope, tally)| Section {
             suggestions: Vec::from_iter(Suggestion::new(page, advice, totals, scope)),

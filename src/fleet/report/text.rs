@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{
     setting::Recommendation,
-    summary::{Replica, Report, Resource, Section, Subject, Writer},
+    summary::{Coverage, Replica, Report, ResourceSummary, Section, Writer},
 };
 use crate::{
     base::messages::write_lines,
@@ -33,7 +33,7 @@ impl fmt::Display for Report {
 impl Report {
     /// The report's lines. Without tables it has only the totals and the advice.
     pub(super) fn lines(&self, with_tables: bool) -> Vec<String> {
-        let mut lines = Vec::from_iter(self.subject.as_ref().map(Subject::heading));
+        let mut lines = Vec::from_iter(self.subject.as_ref().map(Coverage::heading));
         lines.push(self.headline());
         if with_tables && !self.resources.is_empty() {
             for resource in &self.resources {
@@ -83,7 +83,7 @@ impl Report {
     }
 }
 
-impl Subject {
+impl Coverage {
     fn heading(&self) -> String {
         let replica = |Replica { name, role }: &Replica| match role {
             Some(Role::Leader) => format!("{name} (leader)"),
@@ -148,7 +148,7 @@ impl Recommendation {
     }
 }
 
-impl Resource {
+impl ResourceSummary {
     fn lines(&self) -> Vec<String> {
         let name = full_name(&self.group, &self.resource);
         let mut lines = vec![format!(

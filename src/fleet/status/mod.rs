@@ -16,11 +16,11 @@ use crate::{
     injector::inject::pod::text,
     shared::page::{Page, total},
 };
-use restart::{Restart, Webhook};
+use restart::{Installation, Restart};
 
 /// The command's result, which is also its JSON form.
 #[derive(Serialize)]
-pub struct Status {
+pub struct FleetStatus {
     workloads: Vec<Row>,
     pub unreachable: Vec<Unreachable>,
     /// Sentences on what could not be found out.
@@ -49,7 +49,7 @@ struct Row {
     restart: Restart,
 }
 
-impl Status {
+impl FleetStatus {
     /// Asks the sidecars of the pods in scope that match a label selector.
     pub async fn read(cluster: &Cluster, selector: &str) -> anyhow::Result<Self> {
         let mut notes = Vec::new();
@@ -71,7 +71,7 @@ impl Status {
         let pods = Pods::list(cluster, &namespaces, selector, |_| {}).await?;
         let (sidecars, webhook) = tokio::join!(
             read_sidecars(cluster, &pods.injected),
-            Webhook::find(cluster)
+            Installation::find(cluster)
         );
 
         let mut groups = by_workload(&sidecars);

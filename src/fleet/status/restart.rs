@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// What the webhook injects now.
-pub(super) struct Webhook {
+pub(super) struct Installation {
     injector: Injector,
     reads_namespaces: bool,
 }
@@ -55,7 +55,7 @@ pub(super) enum Doubt {
     OlderWebhook,
 }
 
-impl Webhook {
+impl Installation {
     /// Reads the settings from the webhook's Deployment, in whichever namespace that is.
     pub async fn find(cluster: &Cluster) -> anyhow::Result<Self> {
         let mut found = None;
@@ -95,7 +95,7 @@ impl Restart {
     pub fn new(
         replicas: &[&Sidecar],
         lacking: usize,
-        webhook: Option<&Webhook>,
+        webhook: Option<&Installation>,
         namespaces: &Namespaces,
     ) -> Self {
         let (mut changes, mut doubt) = (BTreeSet::new(), (lacking > 0).then_some(Doubt::NoSidecar));
@@ -121,7 +121,7 @@ impl Restart {
 
 fn changes_of(
     pod: &Value,
-    webhook: Option<&Webhook>,
+    webhook: Option<&Installation>,
     namespaces: &Namespaces,
 ) -> Result<BTreeSet<String>, Doubt> {
     if !is_from_webhook(pod) {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use super::{Row, Status, restart::Restart};
+use super::{FleetStatus, Row, restart::Restart};
 use crate::{base::messages::write_lines, fleet::cluster::Unreachable};
 
 const HEADINGS: [&str; 11] = [
@@ -19,7 +19,7 @@ const HEADINGS: [&str; 11] = [
     "RULES",
 ];
 
-impl fmt::Display for Status {
+impl fmt::Display for FleetStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines = match (&self.workloads[..], &self.namespace) {
             ([], _) if !self.selector.is_empty() => vec![format!(

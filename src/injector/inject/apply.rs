@@ -1,4 +1,4 @@
-//! Makes the edits of a [`Plan`] to its pod.
+//! Makes the edits of a [`InjectionPlan`] to its pod.
 
 use serde_json::{Value, json};
 
@@ -7,14 +7,14 @@ use super::{
     keys::{INJECTED_LABEL, SKIPPED_ANNOTATION},
     kubeconfigs,
     patch::Editor,
-    plan::Plan,
+    plan::InjectionPlan,
     pod::{self, items, text},
     surroundings::Stage,
-    targets::Target,
+    targets::Redirectable,
     token,
 };
 
-impl Plan<'_> {
+impl InjectionPlan<'_> {
     /// Adds the sidecar and redirects the containers. Returns the warnings for the user.
     pub(super) fn apply(self, editor: &mut Editor) -> Vec<String> {
         for target in &self.targets {
@@ -35,7 +35,7 @@ impl Plan<'_> {
         self.warnings
     }
 
-    fn redirect(&self, editor: &mut Editor, target: &Target) {
+    fn redirect(&self, editor: &mut Editor, target: &Redirectable) {
         let Self { layout, .. } = self;
         let at = target.container.pointer();
         let covered = |editor: &Editor, mount: &Value| {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     pod::{self, items},
     quantity::{MEBIBYTE, Quantity, amount},
-    skip::{Reason, Skip},
+    skip::{Skip, SkipReason},
     wish::{CPU_LIMIT, MEMORY_LIMIT, Wish},
 };
 
@@ -46,7 +46,7 @@ pub(super) fn fit(pod: &Value, name: &str, wish: Wish, ranges: &[Value]) -> Resu
     let [wanted_request, wanted_limit] =
         [&wish.request, &wish.limit].map(|it| Some(whole(it.as_ref()?.amount)));
     let no_room = || {
-        Reason::LimitRange.because(format!(
+        SkipReason::LimitRange.because(format!(
             "the namespace's LimitRange leaves too little {name} for the sidecar"
         ))
     };

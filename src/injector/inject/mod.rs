@@ -36,16 +36,16 @@ pub use injector::Injector;
 pub use keys::{ADMIN_PORT_NAME, OPT_IN_LABEL, SKIPPED_ANNOTATION, STRATEGY_ANNOTATION};
 pub use mistakes::{has_near_miss, misplaced_on_workload, mistakes};
 pub use patch::Editor;
-use plan::Plan;
+use plan::InjectionPlan;
 use pod::text;
 pub use settings::DEFAULT_PORT;
-pub use skip::{Reason, Skip};
+pub use skip::{Skip, SkipReason};
 pub use stamp::is_from_webhook;
 pub use surroundings::{Stage, Surroundings};
 
 /// What became of one pod.
 #[derive(Debug, PartialEq)]
-pub enum Outcome {
+pub enum Injection {
     Injected {
         warnings: Vec<String>,
     },
@@ -56,19 +56,24 @@ pub enum Outcome {
 
 impl Injector {
     /// Adds the sidecar. The pod is edited only if the outcome is `Injected`.
-    pub fn inject(&self, editor: &mut Editor, stage: Stage, surroundings: Surroundings) -> Outcome {
+    pub fn inject(
+        &self,
+        editor: &mut Editor,
+        stage: Stage,
+        surroundings: Surroundings,
+    ) -> Injection {
         let pod = editor.pod().clone();
         if !pod::awaits_sidecar(&pod) {
-            return Outcome::Untouched;
+            return Injection::Untouched;
         }
-        let warnings = match Plan::new(self, &pod, stage, surroundings) {
+        let warnings = match InjectionPlan::new(self, &pod, stage, surroundings) {
             Ok(plan) => plan.apply(editor),
-            Err(skip) => return Outcome::Skipped(skip),
+            Err(skip) => return Injection::Skipped(skip),
         };
         if let Stage::Manifest(_) = stage {
             original::note(editor, &pod);
         }
-        Outcome::Injected { warnings }
+        Injection::Injected { warnings }
     }
 }
 

@@ -6,14 +6,14 @@ use super::{
     layout::Layout,
     pod::{self, items, text},
     settings::Settings,
-    skip::{Reason, Skip},
+    skip::{Skip, SkipReason},
 };
 
 /// Makes sure that each place that an injection edits has the type that Kubernetes gives it.
 pub(super) fn check_shape(pod: &Value) -> Result<(), Skip> {
     let expect = |holds: bool, place: &str, wanted: &str| match holds {
         true => Ok(()),
-        false => Err(Reason::Malformed.because(format!("{place} must be {wanted}"))),
+        false => Err(SkipReason::Malformed.because(format!("{place} must be {wanted}"))),
     };
     let is_map = |value: &Value| value.is_null() || value.is_object();
     let named_list = |list: &Value, place: String| {
@@ -59,10 +59,12 @@ pub(super) fn check_platform(pod: &Value) -> Result<(), Skip> {
         || spec["nodeSelector"][OS] == "windows"
         || (!terms.is_empty() && terms.iter().all(wants_windows))
     {
-        return Err(Reason::Windows.because("the sidecar runs on Linux only"));
+        return Err(SkipReason::Windows.because("the sidecar runs on Linux only"));
     }
     if spec["hostNetwork"] == true {
-        return Err(Reason::HostNetwork.because("the proxy's port would be open to the whole node"));
+        return Err(
+            SkipReason::HostNetwork.because("the proxy's port would be open to the whole node")
+        );
     }
     Ok(())
 }
@@ -78,7 +80,7 @@ pub(super) fn check_ports(pod: &Value, settings: &Settings) -> Result<(), Skip> 
                 _ if settings.proxy_ports().contains(&port) => "port",
                 _ => continue,
             };
-            return Err(Reason::PortClash.because(format!(
+            return Err(SkipReason::PortClash.because(format!(
                 "container {:?} uses port {port}; set restatus.dev/{key} to another",
                 container.name()
             )));
@@ -90,7 +92,7 @@ pub(super) fn check_ports(pod: &Value, settings: &Settings) -> Result<(), Skip> 
 /// Refuses a pod that uses the sidecar's name, one of its volumes' names, or its folder.
 pub(super) fn check_names(pod: &Value, layout: &Layout) -> Result<(), Skip> {
     let clash = |what: String| {
-        Err(Reason::NameClash.because(format!(
+        Err(SkipReason::NameClash.because(format!(
             "the pod has {what} already; set restatus.dev/name to another name"
         )))
     };

@@ -9,11 +9,11 @@ use super::{
     settings::Settings,
     skip::Skip,
     surroundings::{Stage, Surroundings},
-    targets::{self, Target},
+    targets::{self, Redirectable},
 };
 
 /// An injection that has passed every check, so that applying it cannot fail halfway.
-pub(super) struct Plan<'a> {
+pub(super) struct InjectionPlan<'a> {
     pub injector: &'a Injector,
     pub pod: &'a Value,
     pub stage: Stage<'a>,
@@ -22,13 +22,13 @@ pub(super) struct Plan<'a> {
     pub layout: Layout,
     pub resources: Value,
     /// The container whose service account token and route to the API server the sidecar takes on.
-    pub model: Target<'a>,
+    pub model: Redirectable<'a>,
     /// The containers to redirect, the model among them.
-    pub targets: Vec<Target<'a>>,
+    pub targets: Vec<Redirectable<'a>>,
     pub warnings: Vec<String>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> InjectionPlan<'a> {
     /// Makes every check. The error says why the pod gets no sidecar.
     pub fn new(
         injector: &'a Injector,

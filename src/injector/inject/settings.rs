@@ -8,7 +8,7 @@ use super::{
     keys::{ORIGINAL_ANNOTATION, SKIPPED_ANNOTATION},
     pod::text,
     quantity::Quantity,
-    skip::{Reason, Skip, shorten},
+    skip::{Skip, SkipReason, shorten},
     surroundings::Surroundings,
     wish::Wishes,
 };
@@ -103,7 +103,7 @@ impl Settings {
 
         let ports = settings.proxy_ports();
         if ports.len() <= settings.kubeconfigs.len() || ports.contains(&settings.admin_port) {
-            return Err(Reason::BadAnnotation.because(
+            return Err(SkipReason::BadAnnotation.because(
                 "restatus.dev/port, and one port after it for each kubeconfig, must lie below 65536 and differ from the admin port",
             ));
         }
@@ -139,7 +139,7 @@ impl Settings {
                 ))),
                 Err(Fault::BadValue(problem)) => {
                     let detail = format!("{key}: {problem} (on {place})");
-                    return Err(Reason::BadAnnotation.because(detail));
+                    return Err(SkipReason::BadAnnotation.because(detail));
                 }
             }
         }

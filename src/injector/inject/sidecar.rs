@@ -7,13 +7,13 @@ use super::{
     keys::ADMIN_PORT_NAME,
     kubeconfigs,
     layout::{BINARY, read_only},
-    plan::Plan,
+    plan::InjectionPlan,
     pod::{self, items, text},
     surroundings::Stage,
-    token::{self, Token},
+    token::{self, TokenMount},
 };
 
-impl Plan<'_> {
+impl InjectionPlan<'_> {
     /// The container to add.
     pub(super) fn sidecar(&self) -> Value {
         let admin_port = self.settings.admin_port;
@@ -53,7 +53,7 @@ impl Plan<'_> {
         let annotations =
             json!({"name": self.layout.volume("annotations"), "downwardAPI": {"items": [all]}});
         let mut volumes = vec![scratch("state"), scratch("published"), annotations];
-        if self.model.token == Token::Promised {
+        if self.model.token == TokenMount::Promised {
             volumes.push(token::projected_volume(&self.layout.token_volume()));
         }
         volumes
@@ -126,7 +126,7 @@ impl Plan<'_> {
         let mut command = vec![BINARY.into(), "wait".into(), port];
         // The ServiceAccount in the cluster has the last word on automounting. If it says no, the
         // sidecar lacks the usual mount, and no container starts with the token that we projected.
-        if self.model.token == Token::Promised
+        if self.model.token == TokenMount::Promised
             && self.pod["spec"]["automountServiceAccountToken"] != true
         {
             command.push(format!("--automounted={}/token", token::STANDARD_DIR));

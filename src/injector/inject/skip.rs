@@ -7,7 +7,7 @@ use strum::{IntoStaticStr, VariantArray};
 /// The kinds of obstacle. The annotation, the warning and the metric all use these names.
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub enum Reason {
+pub enum SkipReason {
     HostNetwork,
     Windows,
     NoToken,
@@ -20,7 +20,7 @@ pub enum Reason {
     Malformed,
 }
 
-impl Reason {
+impl SkipReason {
     /// Its name in the annotation and the metric.
     pub fn label(self) -> &'static str {
         self.into()
@@ -38,7 +38,7 @@ impl Reason {
 /// Why one pod gets no sidecar.
 #[derive(Debug, PartialEq)]
 pub struct Skip {
-    pub reason: Reason,
+    pub reason: SkipReason,
     pub detail: String,
 }
 

@@ -7,16 +7,16 @@ use super::{
     kubeconfigs::{self, Mounted},
     pod::{self, Container, items, text},
     settings::Settings,
-    skip::{Reason, Skip, shorten},
+    skip::{Skip, SkipReason, shorten},
     surroundings::Stage,
-    token::Token,
+    token::TokenMount,
 };
 
 /// A container that can be redirected, with its credentials and the redirects that suit it.
 #[derive(Clone)]
-pub(super) struct Target<'a> {
+pub(super) struct Redirectable<'a> {
     pub container: Container<'a>,
-    pub token: Token<'a>,
+    pub token: TokenMount<'a>,
     pub kubeconfigs: Vec<Mounted<'a>>,
     pub by_kubeconfig: bool,
     pub in_cluster: bool,
@@ -28,10 +28,10 @@ pub(super) fn choose<'a>(
     stage: Stage,
     settings: &Settings,
     warnings: &mut Vec<String>,
-) -> Result<(Target<'a>, Vec<Target<'a>>), Skip> {
+) -> Result<(Redirectable<'a>, Vec<Redirectable<'a>>), Skip> {
     let (mut targets, mut refused) = (Vec::new(), Vec::new());
     for container in selected(pod, settings)? {
-        match Target::new(pod, container, stage, settings) {
+        match Redirectable::new(pod, container, stage, settings) {
             Ok(target) => targets.push(target),
             Err((reason, problem)) => {
                 refused.push(reason.because(format!("container {:?} {problem}", container.name())));
@@ -49,8 +49,8 @@ pub(super) fn choose<'a>(
     let Some(model) = model.cloned() else {
         let most_telling = refused
             .into_iter()
-            .min_by_key(|skip| skip.reason == Reason::NoToken);
-        return Err(most_telling.unwrap_or_else(|| Reason::Malformed.because("no containers")));
+            .min_by_key(|skip| skip.reason == SkipReason::NoToken);
+        return Err(most_telling.unwrap_or_else(|| SkipReason::Malformed.because("no containers")));
     };
 
     // A helper container without a token is normal. One that was asked for by name is not.
@@ -87,24 +87,24 @@ fn selected<'a>(pod: &'a Value, settings: &Settings) -> Result<Vec<Container<'a>
         })
         .collect();
     match (names.iter()).find(|name| chosen.iter().all(|it| it.name() != *name)) {
-        Some(name) => Err(Reason::BadAnnotation.because(format!(
+        Some(name) => Err(SkipReason::BadAnnotation.because(format!(
             "restatus.dev/containers: the pod has no container {name:?}"
         ))),
         None => Ok(chosen),
     }
 }
 
-impl<'a> Target<'a> {
+impl<'a> Redirectable<'a> {
     fn new(
         pod: &'a Value,
         container: Container<'a>,
         stage: Stage,
         settings: &Settings,
-    ) -> Result<Self, (Reason, String)> {
-        let token =
-            Token::find(pod, container, stage).map_err(|it| (Reason::NoToken, it.into()))?;
+    ) -> Result<Self, (SkipReason, String)> {
+        let token = TokenMount::find(pod, container, stage)
+            .map_err(|it| (SkipReason::NoToken, it.into()))?;
         let kubeconfigs = kubeconfigs::find(pod, container, &settings.kubeconfigs)
-            .map_err(|problem| (Reason::BadAnnotation, problem))?;
+            .map_err(|problem| (SkipReason::BadAnnotation, problem))?;
         // kube-rs may send a kubeconfig's loopback address to HTTPS_PROXY, and `envFrom` may hold
         // that variable or a KUBECONFIG unseen. The annotation vouches for both.
         let is_doubtful =
@@ -114,7 +114,7 @@ impl<'a> Target<'a> {
         let in_cluster = settings.redirect.is_none_or(|redirect| redirect.in_cluster);
         if !by_kubeconfig && !in_cluster && kubeconfigs.is_empty() {
             let problem = "has a kubeconfig of its own; name it in restatus.dev/kubeconfigs";
-            return Err((Reason::NoRedirect, problem.into()));
+            return Err((SkipReason::NoRedirect, problem.into()));
         }
         Ok(Self {
             container,

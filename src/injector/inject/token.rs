@@ -14,7 +14,7 @@ pub(super) const PUBLISHED: &str = "serviceaccount";
 
 /// Where a container's service-account token comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Token<'a> {
+pub(super) enum TokenMount<'a> {
     Mounted {
         volume: &'a str,
         sub_path: &'a str,
@@ -23,7 +23,7 @@ pub(super) enum Token<'a> {
     Promised,
 }
 
-impl<'a> Token<'a> {
+impl<'a> TokenMount<'a> {
     /// Goes by the mount path, since hardened charts project the token by hand.
     /// The error completes a sentence about the container.
     pub fn find(pod: &Value, container: Container<'a>, stage: Stage) -> Result<Self, &'static str> {

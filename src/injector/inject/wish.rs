@@ -2,7 +2,7 @@
 
 use super::{
     quantity::Quantity,
-    skip::{Reason, Skip},
+    skip::{Skip, SkipReason},
 };
 
 pub(super) const CPU_REQUEST: &str = "10m";
@@ -38,7 +38,7 @@ impl Wish {
                 (_, None) => limit.clone_from(&request),
                 _ => {
                     let detail = format!("restatus.dev/{name}-request is above the limit");
-                    return Err(Reason::BadAnnotation.because(detail));
+                    return Err(SkipReason::BadAnnotation.because(detail));
                 }
             }
         }

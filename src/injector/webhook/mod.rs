@@ -21,7 +21,7 @@ pub use issuer::Issuer;
 pub use lookups::Lookups;
 pub use review::PROBE_ANNOTATION;
 pub use rollout::settings as deployed_settings;
-pub use source::Source;
+pub use source::CertificateSource;
 
 use crate::{
     base::{

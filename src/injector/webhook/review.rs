@@ -9,7 +9,8 @@ use strum::VariantArray;
 
 use super::lookups::{Found, Lookups};
 use crate::injector::inject::{
-    Editor, Injector, Outcome, Reason, SKIPPED_ANNOTATION, Stage, Surroundings, inherit_observe,
+    Editor, Injection, Injector, SKIPPED_ANNOTATION, SkipReason, Stage, Surroundings,
+    inherit_observe,
     pod::{self, text},
 };
 
@@ -39,12 +40,12 @@ struct Admission {
 /// Every series starts at zero, or an alert on its increase would miss the first pod.
 pub(super) fn register_metrics() {
     describe_counter!(INJECTIONS, "Pods that the webhook injected or skipped.");
-    for reason in Reason::VARIANTS.iter().copied().map(Some).chain([None]) {
+    for reason in SkipReason::VARIANTS.iter().copied().map(Some).chain([None]) {
         injections(reason).absolute(0);
     }
 }
 
-fn injections(skipped: Option<Reason>) -> Counter {
+fn injections(skipped: Option<SkipReason>) -> Counter {
     match skipped {
         Some(reason) => counter!(INJECTIONS, "outcome" => "skipped", "reason" => reason.label()),
         None => counter!(INJECTIONS, "outcome" => "injected", "reason" => "none"),
@@ -103,15 +104,15 @@ fn admit(
     let is_real = request.dry_run != Some(true);
 
     match inject(injector, found, editor) {
-        Outcome::Untouched => Vec::new(),
-        Outcome::Injected { warnings } => {
+        Injection::Untouched => Vec::new(),
+        Injection::Injected { warnings } => {
             if is_real {
                 injections(None).increment(1);
                 tracing::info!(namespace, pod, ?warnings, "injected");
             }
             warnings
         }
-        Outcome::Skipped(skip) => {
+        Injection::Skipped(skip) => {
             let why = skip.to_string();
             // The API server asks again when another webhook has changed the pod since.
             if is_real && marked != why {
@@ -130,12 +131,12 @@ fn admit(
     }
 }
 
-fn inject(injector: &Injector, found: Result<Found, String>, editor: &mut Editor) -> Outcome {
+fn inject(injector: &Injector, found: Result<Found, String>, editor: &mut Editor) -> Injection {
     let found = match found {
         Ok(found) => found,
-        Err(_) if !pod::awaits_sidecar(editor.pod()) => return Outcome::Untouched,
+        Err(_) if !pod::awaits_sidecar(editor.pod()) => return Injection::Untouched,
         // The namespace may ask for `observe`, or have a LimitRange that would refuse the pod.
-        Err(problem) => return Outcome::Skipped(Reason::LookupFailed.because(problem)),
+        Err(problem) => return Injection::Skipped(SkipReason::LookupFailed.because(problem)),
     };
     inherit_observe(editor, &found.namespace);
     let surroundings = Surroundings {
@@ -145,7 +146,7 @@ fn inject(injector: &Injector, found: Result<Found, String>, editor: &mut Editor
     };
     let injector = found.injector.as_ref().unwrap_or(injector);
     let mut outcome = injector.inject(editor, Stage::Admission, surroundings);
-    if let Outcome::Injected { warnings } = &mut outcome {
+    if let Injection::Injected { warnings } = &mut outcome {
         warnings.extend(found.warning);
     }
     outcome

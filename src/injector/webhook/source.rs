@@ -20,12 +20,12 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Who provides the webhook's certificate.
-pub enum Source {
+pub enum CertificateSource {
     Files { chain: PathBuf, key: PathBuf },
     SelfIssued(Box<Issuer>),
 }
 
-impl Source {
+impl CertificateSource {
     /// Returns once there is a certificate to serve, and keeps it current in the background.
     pub async fn follow(mut self) -> anyhow::Result<Arc<Served>> {
         let served = Arc::new(Served::default());

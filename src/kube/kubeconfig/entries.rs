@@ -27,7 +27,7 @@ pub struct Context {
 
 /// An entry of `clusters`.
 #[derive(Default, Hash)]
-pub struct Cluster {
+pub struct ClusterEntry {
     pub server: String,
     pub tls_server_name: Option<String>,
     pub insecure_skip_tls_verify: bool,
@@ -98,7 +98,7 @@ impl Context {
     }
 }
 
-impl Cluster {
+impl ClusterEntry {
     /// Reads the map under the entry's `cluster`, and the file that it names.
     pub(super) fn read(fields: Fields) -> anyhow::Result<Self> {
         let mut extensions = fields.list("extensions")?.iter();

@@ -16,7 +16,7 @@ use anyhow::{Context as _, ensure};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use entries::{Cluster, Context, Exec, Impersonation, Pem, User};
+pub use entries::{ClusterEntry, Context, Exec, Impersonation, Pem, User};
 use fields::Fields;
 pub use file::read_bounded;
 
@@ -54,8 +54,8 @@ impl Kubeconfig {
     }
 
     /// None if no cluster has this name.
-    pub fn cluster(&self, name: &str) -> anyhow::Result<Option<Cluster>> {
-        find(&self.clusters, "cluster", name, Cluster::read)
+    pub fn cluster(&self, name: &str) -> anyhow::Result<Option<ClusterEntry>> {
+        find(&self.clusters, "cluster", name, ClusterEntry::read)
     }
 
     /// None if no user has this name.

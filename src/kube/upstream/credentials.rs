@@ -8,14 +8,14 @@ use http::HeaderValue;
 use parking_lot::Mutex;
 
 use super::{
-    dial::{Dialer, Endpoint},
+    dial::{Dialer, Remote},
     exec::Program,
     login::{Login, bearer},
     plugin::Plugin,
     pool::Pool,
     tls,
 };
-use crate::kube::kubeconfig::{Cluster, User, read_bounded};
+use crate::kube::kubeconfig::{ClusterEntry, User, read_bounded};
 
 /// Where the upstream login comes from, and so how it is kept fresh.
 pub enum Credentials {
@@ -25,7 +25,11 @@ pub enum Credentials {
 }
 
 impl Credentials {
-    pub fn new(user: &User, cluster: &Cluster, endpoint: &Arc<Endpoint>) -> anyhow::Result<Self> {
+    pub fn new(
+        user: &User,
+        cluster: &ClusterEntry,
+        endpoint: &Arc<Remote>,
+    ) -> anyhow::Result<Self> {
         let certificate = (user.client_certificate.as_ref())
             .map(|(chain, key)| tls::client_certificate(&chain.content, &key.content))
             .transpose()

@@ -36,7 +36,7 @@ pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 /// How to reach and verify the server. It has no credentials, so every login shares it.
-pub struct Endpoint {
+pub struct Remote {
     /// None for plain HTTP.
     trust: Option<Trust>,
     /// Always with its port, which the proxy connectors would otherwise guess.
@@ -48,7 +48,7 @@ pub struct Endpoint {
     listeners: Arc<[SocketAddr]>,
 }
 
-impl Endpoint {
+impl Remote {
     pub fn new(selection: &Selection, listeners: Arc<[SocketAddr]>) -> anyhow::Result<Self> {
         let Selection {
             server, cluster, ..
@@ -219,15 +219,12 @@ fn no_proxy(list: &str, port: u16) -> String {
 
 /// An endpoint, and the client certificate to show it, if any.
 pub struct Dialer {
-    endpoint: Arc<Endpoint>,
+    endpoint: Arc<Remote>,
     tls: Option<TlsConnector>,
 }
 
 impl Dialer {
-    pub fn new(
-        endpoint: &Arc<Endpoint>,
-        certificate: Option<CertifiedKey>,
-    ) -> anyhow::Result<Self> {
+    pub fn new(endpoint: &Arc<Remote>, certificate: Option<CertifiedKey>) -> anyhow::Result<Self> {
         let tls = (endpoint.trust.as_ref()).map(|trust| tls::connector(trust, certificate));
         Ok(Self {
             endpoint: endpoint.clone(),

@@ -36,13 +36,13 @@ const OPEN_STREAM: usize = 4 * KIB;
 const STALL: Duration = Duration::from_secs(1);
 
 /// Every response under way, by its address.
-static DOWNLOADS: Mutex<BTreeMap<usize, Shared>> = Mutex::new(BTreeMap::new());
+static DOWNLOADS: Mutex<BTreeMap<usize, Transfer>> = Mutex::new(BTreeMap::new());
 
 /// One response's state, which its reader and its copying task both use.
-type Shared = Arc<Mutex<Unread>>;
+type Transfer = Arc<Mutex<Unread>>;
 
 /// A response's body, as the caller's side reads it.
-pub struct Download(Shared);
+pub struct Download(Transfer);
 
 /// The part of a response that has arrived and has not reached the caller yet.
 struct Unread {
@@ -62,7 +62,7 @@ struct Unread {
 /// A block that is on its way to the caller.
 struct Block {
     bytes: Vec<u8>,
-    from: Shared,
+    from: Transfer,
     _share: Share,
 }
 
@@ -95,7 +95,7 @@ impl Download {
 }
 
 /// Copies what has arrived. It is ready once the stream has ended.
-fn copy(stream: &mut RecvStream, shared: &Shared, cx: &mut Context) -> Poll<()> {
+fn copy(stream: &mut RecvStream, shared: &Transfer, cx: &mut Context) -> Poll<()> {
     let end = loop {
         match ready!(stream.poll_data(cx)) {
             Some(Ok(chunk)) => {
@@ -148,7 +148,7 @@ fn end_the_longest_stalled() -> bool {
     true
 }
 
-fn address(shared: &Shared) -> usize {
+fn address(shared: &Transfer) -> usize {
     Arc::as_ptr(shared).addr()
 }
 

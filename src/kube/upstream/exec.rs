@@ -15,12 +15,12 @@ use serde_json::{Value, json};
 use tokio::{io::AsyncReadExt, process::Command};
 
 use super::{
-    dial::{Dialer, Endpoint},
+    dial::{Dialer, Remote},
     login::{Login, bearer},
     pool::Pool,
     tls,
 };
-use crate::kube::kubeconfig::{Cluster, Exec, yaml};
+use crate::kube::kubeconfig::{ClusterEntry, Exec, yaml};
 
 /// Long enough for a login in a browser.
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -30,7 +30,7 @@ const MAX_OUTPUT: u64 = 1 << 20;
 pub struct Program {
     config: Exec,
     cluster: Option<Value>,
-    endpoint: Arc<Endpoint>,
+    endpoint: Arc<Remote>,
     /// The connections to use if the plugin gives a token and no certificate.
     pool: Arc<Pool>,
 }
@@ -54,7 +54,12 @@ struct Credential {
 }
 
 impl Program {
-    pub fn new(config: &Exec, cluster: &Cluster, endpoint: Arc<Endpoint>, pool: Arc<Pool>) -> Self {
+    pub fn new(
+        config: &Exec,
+        cluster: &ClusterEntry,
+        endpoint: Arc<Remote>,
+        pool: Arc<Pool>,
+    ) -> Self {
         Self {
             cluster: config.provide_cluster_info.then(|| cluster_info(cluster)),
             config: config.clone(),
@@ -150,7 +155,7 @@ impl Program {
 }
 
 /// As client-go writes it, which leaves out what is unset, except for `config`.
-fn cluster_info(cluster: &Cluster) -> Value {
+fn cluster_info(cluster: &ClusterEntry) -> Value {
     let ca = cluster.certificate_authority.as_ref();
     let mut info = json!({
         "server": cluster.server,

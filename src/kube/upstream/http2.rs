@@ -39,12 +39,12 @@ const PING_TIMEOUT: Duration = Duration::from_secs(15);
 /// An open connection, which hands out a [`Slot`] for each request.
 pub struct Connection {
     sender: SendRequest<Bytes>,
-    state: Arc<State>,
+    state: Arc<ConnectionState>,
 }
 
 /// What a connection shares with its streams and its task.
 #[derive(Default)]
-struct State {
+struct ConnectionState {
     streams: AtomicUsize,
     /// It takes no more streams, though those it has may go on.
     retired: AtomicBool,
@@ -73,7 +73,7 @@ impl Connection {
             pong = pings.ping(Ping::opaque()) => { pong?; }
             closed = &mut connection => anyhow::bail!("the server closed the connection: {closed:?}"),
         }
-        let state = Arc::<State>::default();
+        let state = Arc::<ConnectionState>::default();
         let retired = state.clone();
         tokio::spawn(async move {
             // A task of its own, so that the timer is not polled with every frame.
@@ -137,7 +137,7 @@ pub struct Slot {
 }
 
 /// Counts as one open stream until it is dropped.
-struct Occupied(Arc<State>);
+struct Occupied(Arc<ConnectionState>);
 
 impl Drop for Occupied {
     fn drop(&mut self) {

@@ -18,12 +18,12 @@ use crate::base::messages::describe;
 /// A credential plugin, and its latest run.
 pub struct Plugin {
     program: Arc<Program>,
-    latest: Mutex<Option<Run>>,
+    latest: Mutex<Option<PluginRun>>,
 }
 
 /// One run of the program. It is a task of its own, so that a slow login still finishes after the
 /// request that began it has given up.
-struct Run {
+struct PluginRun {
     /// None while the program runs. The error is text, so that every waiter can have it.
     outcome: watch::Receiver<Option<Result<Issued, String>>>,
     _task: AbortOnDropHandle<()>,
@@ -42,7 +42,7 @@ impl Plugin {
         let mut outcome = {
             let mut latest = self.latest.lock();
             latest.take_if(|run| run.is_spent());
-            let run = latest.get_or_insert_with(|| Run::start(self.program.clone()));
+            let run = latest.get_or_insert_with(|| PluginRun::start(self.program.clone()));
             run.outcome.clone()
         };
         let outcome = outcome.wait_for(Option::is_some).await;
@@ -59,7 +59,7 @@ impl Plugin {
     }
 }
 
-impl Run {
+impl PluginRun {
     fn start(program: Arc<Program>) -> Self {
         let (sender, outcome) = watch::channel(None);
         let task = tokio::spawn(async move {

@@ -11,7 +11,7 @@ use http::{
 
 use super::{
     credentials::Credentials,
-    dial::{Dialer, Endpoint},
+    dial::{Dialer, Remote},
     impersonation,
     pool::Pool,
     request::{Failure, Head},
@@ -42,7 +42,7 @@ impl Route {
             .cloned()
             .zip(server.authority().cloned())
             .context("the server has no host")?;
-        let endpoint = Arc::new(Endpoint::new(selection, listeners.clone())?);
+        let endpoint = Arc::new(Remote::new(selection, listeners.clone())?);
         Ok(Self {
             digest,
             anonymous: Pool::new(Dialer::new(&endpoint, None)?),

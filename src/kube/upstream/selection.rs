@@ -8,14 +8,14 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use http::Uri;
 
-use crate::kube::kubeconfig::{Cluster, Kubeconfig, User};
+use crate::kube::kubeconfig::{ClusterEntry, Kubeconfig, User};
 
 /// One context, with its cluster and user looked up, and their certificates read.
 pub struct Selection {
     pub context: String,
     pub namespace: Option<String>,
     pub server: Uri,
-    pub cluster: Cluster,
+    pub cluster: ClusterEntry,
     pub user: User,
     /// The whole of what it was selected from.
     pub kubeconfig: Kubeconfig,
@@ -90,7 +90,7 @@ pub(super) fn ip_address(server: &Uri) -> Option<IpAddr> {
 
 /// To kubectl a server without a scheme is plain HTTP. That cannot be meant if there is anything
 /// to verify or to log in with.
-fn default_scheme(cluster: &Cluster, user: Option<&User>) -> &'static str {
+fn default_scheme(cluster: &ClusterEntry, user: Option<&User>) -> &'static str {
     let needs_tls = cluster.certificate_authority.is_some()
         || cluster.insecure_skip_tls_verify
         || user.is_some_and(User::has_credentials);

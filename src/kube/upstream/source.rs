@@ -10,7 +10,7 @@ use std::{
 use anyhow::Context;
 
 use super::selection::{Selection, select, server_url};
-use crate::kube::kubeconfig::{Cluster, Kubeconfig, Pem, User};
+use crate::kube::kubeconfig::{ClusterEntry, Kubeconfig, Pem, User};
 
 /// The files that say where the API server is and how to log in.
 #[derive(Clone)]
@@ -86,10 +86,10 @@ impl Source {
                 server,
                 service_account,
             } => {
-                let cluster = Cluster {
+                let cluster = ClusterEntry {
                     server: server.clone(),
                     certificate_authority: Some(Pem::from_file(service_account.join("ca.crt"))?),
-                    ..Cluster::default()
+                    ..ClusterEntry::default()
                 };
                 Ok(Selection {
                     context: "restatus".into(),

@@ -47,8 +47,8 @@ pub fn members_up_to(object: &[u8], limit: usize) -> Option<Members<'_>> {
 
 /// The first member of this name. Whatever follows it is not read.
 pub fn first_member<T: DeserializeOwned>(object: &[u8], name: &str) -> Option<T> {
-    struct Finder<'a, T>(&'a str, &'a mut Option<T>);
-    impl<'de, T: DeserializeOwned> Visitor<'de> for Finder<'_, T> {
+    struct MemberFinder<'a, T>(&'a str, &'a mut Option<T>);
+    impl<'de, T: DeserializeOwned> Visitor<'de> for MemberFinder<'_, T> {
         type Value = ();
 
         fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -68,7 +68,8 @@ pub fn first_member<T: DeserializeOwned>(object: &[u8], name: &str) -> Option<T>
     }
     let mut found = None;
     // serde reports an error because the rest of the object is left unread, which is intended.
-    let _ = serde_json::Deserializer::from_slice(object).deserialize_map(Finder(name, &mut found));
+    let _ = serde_json::Deserializer::from_slice(object)
+        .deserialize_map(MemberFinder(name, &mut found));
     found
 }
 

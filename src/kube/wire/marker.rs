@@ -43,12 +43,12 @@ impl Marker {
 
 /// Looks for a marker in a body that comes in pieces.
 #[derive(Default)]
-pub struct Finder {
+pub struct MarkerFinder {
     /// The end of what came before, where a marker may have begun.
     tail: Vec<u8>,
 }
 
-impl Finder {
+impl MarkerFinder {
     /// Whether a marker shows in this piece.
     pub fn feed(&mut self, piece: &[u8]) -> bool {
         self.tail.extend_from_slice(piece);
@@ -94,7 +94,7 @@ pub fn with_lock(patch: &[u8]) -> Option<Vec<u8>> {
 fn operations_with_lock(patch: &[u8]) -> Option<Vec<u8>> {
     const LOCK: &str = "/metadata/resourceVersion";
     #[derive(serde::Deserialize)]
-    struct Operation<'a> {
+    struct PatchStep<'a> {
         path: String,
         #[serde(borrow)]
         value: Option<&'a serde_json::value::RawValue>,
@@ -111,7 +111,7 @@ fn operations_with_lock(patch: &[u8]) -> Option<Vec<u8>> {
     let mut operations: Vec<&serde_json::value::RawValue> = serde_json::from_slice(patch).ok()?;
     let mut found = None;
     for (at, operation) in operations.iter().enumerate() {
-        let Operation { path, value } = serde_json::from_str(operation.get()).ok()?;
+        let PatchStep { path, value } = serde_json::from_str(operation.get()).ok()?;
         match path.as_str() {
             LOCK => return None,
             "/metadata/selfLink" => {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     emit,
-    tree::{Entry, Node, parse},
+    tree::{Child, Node, parse},
 };
 
 /// An edit under an anchor changes its aliases too, and the next pass writes those out.
@@ -49,7 +49,7 @@ struct Pass<'a> {
 }
 
 /// What becomes of a collection's entries, in their order.
-enum Step<'a> {
+enum EntryEdit<'a> {
     /// An entry stays, with its old and its new value.
     Keep(usize, &'a Value, &'a Value),
     Remove(usize),
@@ -65,7 +65,7 @@ impl Pass<'_> {
             _ => return None,
         };
         let first_kept = steps.iter().find_map(|step| match step {
-            Step::Keep(index, ..) => Some(*index),
+            EntryEdit::Keep(index, ..) => Some(*index),
             _ => None,
         })?;
         let before = self.edits.len();
@@ -81,7 +81,7 @@ impl Pass<'_> {
 
     /// Edits a collection in block style. Each entry has whole lines to itself, except a first one
     /// that follows a dash.
-    fn block(&mut self, node: &Node, steps: &[Step]) -> Option<()> {
+    fn block(&mut self, node: &Node, steps: &[EntryEdit]) -> Option<()> {
         let start = |index: usize| self.start_in_block(node, index);
         let indent = start(0)? - self.line_start(start(0)?);
         let own_line = |index| {
@@ -95,14 +95,14 @@ impl Pass<'_> {
         let mut after = lines[0];
         for step in steps {
             match *step {
-                Step::Insert(key, value) => {
+                EntryEdit::Insert(key, value) => {
                     self.edit(after?..after?, emit::block_entry(key, value, indent));
                 }
-                Step::Remove(index) | Step::Keep(index, ..) => {
-                    let Entry { key, node } = &node.entries[index];
+                EntryEdit::Remove(index) | EntryEdit::Keep(index, ..) => {
+                    let Child { key, node } = &node.entries[index];
                     let end = self.line_end(node.span.end);
                     after = Some(end);
-                    let Step::Keep(_, old, new) = *step else {
+                    let EntryEdit::Keep(_, old, new) = *step else {
                         self.edit(lines[index]?..end, String::new());
                         continue;
                     };
@@ -126,9 +126,9 @@ impl Pass<'_> {
 
     /// Edits a collection in brackets. An entry before the first kept one owns the comma after it,
     /// and a later one the comma before.
-    fn flow(&mut self, node: &Node, steps: &[Step], first_kept: usize) -> Option<()> {
+    fn flow(&mut self, node: &Node, steps: &[EntryEdit], first_kept: usize) -> Option<()> {
         let start = |index: usize| {
-            let Entry { key, node } = &node.entries[index];
+            let Child { key, node } = &node.entries[index];
             key.as_ref().map_or(node.span.start, |(_, key)| key.start)
         };
         // A single pair in a list is a map without braces, and has no room for another.
@@ -138,7 +138,7 @@ impl Pass<'_> {
         let (mut at, mut has_kept) = (start(0), false);
         for step in steps {
             match *step {
-                Step::Insert(key, value) => {
+                EntryEdit::Insert(key, value) => {
                     let entry = emit::flow_entry(key, value);
                     self.edit(
                         at..at,
@@ -149,7 +149,7 @@ impl Pass<'_> {
                         },
                     );
                 }
-                Step::Remove(index) => {
+                EntryEdit::Remove(index) => {
                     let end = match index < first_kept {
                         true => start(index + 1),
                         false => node.entries[index].node.span.end,
@@ -157,7 +157,7 @@ impl Pass<'_> {
                     self.edit(at..end, String::new());
                     at = end;
                 }
-                Step::Keep(index, old, new) => {
+                EntryEdit::Keep(index, old, new) => {
                     let node = &node.entries[index].node;
                     if old != new && self.collection(node, old, new).is_none() {
                         let gap = if node.span.is_empty() { " " } else { "" };
@@ -172,7 +172,7 @@ impl Pass<'_> {
 
     /// Where a member's key or an item's dash stands.
     fn start_in_block(&self, node: &Node, index: usize) -> Option<usize> {
-        let Entry { key, node: value } = &node.entries[index];
+        let Child { key, node: value } = &node.entries[index];
         if let Some((_, key)) = key {
             return Some(key.start);
         }
@@ -219,7 +219,7 @@ impl Pass<'_> {
 }
 
 /// Items are matched by what names them in Kubernetes, and other maps by their order.
-fn list_steps<'a>(old: &'a [Value], new: &'a [Value]) -> Vec<Step<'a>> {
+fn list_steps<'a>(old: &'a [Value], new: &'a [Value]) -> Vec<EntryEdit<'a>> {
     let identity = |item: &'a Value| match item.is_object() {
         true => item.get("mountPath").unwrap_or(&item["name"]),
         false => item,
@@ -228,19 +228,19 @@ fn list_steps<'a>(old: &'a [Value], new: &'a [Value]) -> Vec<Step<'a>> {
     for (index, item) in old.iter().enumerate() {
         match rest.iter().position(|it| identity(it) == identity(item)) {
             Some(at) => {
-                steps.extend(rest[..at].iter().map(|it| Step::Insert(None, it)));
-                steps.push(Step::Keep(index, item, &rest[at]));
+                steps.extend(rest[..at].iter().map(|it| EntryEdit::Insert(None, it)));
+                steps.push(EntryEdit::Keep(index, item, &rest[at]));
                 rest = &rest[at + 1..];
             }
-            None => steps.push(Step::Remove(index)),
+            None => steps.push(EntryEdit::Remove(index)),
         }
     }
-    steps.extend(rest.iter().map(|it| Step::Insert(None, it)));
+    steps.extend(rest.iter().map(|it| EntryEdit::Insert(None, it)));
     steps
 }
 
 /// A member that `<<` brings is overridden by a new one at the end, and cannot be removed.
-fn map_steps<'a>(entries: &[Entry], old: &'a Value, new: &'a Value) -> Option<Vec<Step<'a>>> {
+fn map_steps<'a>(entries: &[Child], old: &'a Value, new: &'a Value) -> Option<Vec<EntryEdit<'a>>> {
     let keys: Vec<_> = (entries.iter())
         .map(|entry| Some(entry.key.as_ref()?.0.as_str()))
         .collect::<Option<_>>()?;
@@ -251,17 +251,17 @@ fn map_steps<'a>(entries: &[Entry], old: &'a Value, new: &'a Value) -> Option<Ve
     let mut steps = Vec::new();
     for (index, key) in keys.iter().enumerate() {
         steps.push(match (old.get(key), new.get(key)) {
-            (Some(_), None) => Step::Remove(index),
+            (Some(_), None) => EntryEdit::Remove(index),
             (Some(old), Some(new)) if old != new && is_decisive(index) => {
-                Step::Keep(index, old, new)
+                EntryEdit::Keep(index, old, new)
             }
-            _ => Step::Keep(index, &Value::Null, &Value::Null),
+            _ => EntryEdit::Keep(index, &Value::Null, &Value::Null),
         });
     }
     for (key, value) in new.as_object()? {
         let has_place = || (keys.iter().rposition(|it| it == key)).is_some_and(is_decisive);
         if old.get(key) != Some(value) && !has_place() {
-            steps.push(Step::Insert(Some(key), value));
+            steps.push(EntryEdit::Insert(Some(key), value));
         }
     }
     let is_lost = |key: &String| new.get(key).is_none() && !keys.contains(&key.as_str());

@@ -16,7 +16,7 @@ const VALUE_SIZE: usize = 128;
 
 /// Why a document cannot be read. It never quotes the text, which may be a Secret's.
 #[derive(Debug)]
-pub struct Error {
+pub struct YamlError {
     /// From zero.
     pub line: usize,
     pub problem: String,
@@ -29,23 +29,23 @@ pub(super) struct Node {
     /// It is a collection in brackets or braces.
     pub is_flow: bool,
     /// Empty for a scalar and for an alias.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Child>,
 }
 
 /// One item of a list or member of a map.
-pub(super) struct Entry {
+pub(super) struct Child {
     /// The key as JSON spells it, and where it stands.
     pub key: Option<(String, Range<usize>)>,
     pub node: Node,
 }
 
 /// The value of the first document, or null if there is none.
-pub fn read(text: &str) -> Result<Value, Error> {
+pub fn read(text: &str) -> Result<Value, YamlError> {
     parse(text).map(|(value, _)| value)
 }
 
 /// The value of the first document, and where each part of it stands.
-pub(super) fn parse(text: &str) -> Result<(Value, Node), Error> {
+pub(super) fn parse(text: &str) -> Result<(Value, Node), YamlError> {
     // The parser panics on a few malformed tags and at some ends of input.
     let parsed = catch_unwind(|| {
         let mut parser = Parser::new();
@@ -56,14 +56,14 @@ pub(super) fn parse(text: &str) -> Result<(Value, Node), Error> {
             copied: 0,
             line: 0,
         };
-        reader.document().map_err(|problem| Error {
+        reader.document().map_err(|problem| YamlError {
             line: reader.line,
             problem,
         })
     });
     parsed.unwrap_or_else(|_| {
         let problem = "this is not valid YAML".into();
-        Err(Error { line: 0, problem })
+        Err(YamlError { line: 0, problem })
     })
 }
 
@@ -208,7 +208,7 @@ impl Node {
 
     fn add(&mut self, key: Option<(String, Range<usize>)>, node: Self) {
         self.span.end = node.span.end;
-        self.entries.push(Entry { key, node });
+        self.entries.push(Child { key, node });
     }
 }
 

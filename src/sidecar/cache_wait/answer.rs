@@ -5,7 +5,7 @@ use tokio::time::Instant;
 use crate::kube::wire::object::Meta;
 
 /// An answer that is about to go out.
-pub struct Answer<'a> {
+pub struct Outgoing<'a> {
     /// A hash of the object and the caller, which is the same for all of their writes.
     pub writer: u64,
     /// When the write reached us.

@@ -21,8 +21,8 @@ use crate::kube::wire::{
     path::Resource,
     watch::{Event, Scanner},
 };
-pub use answer::{After, Answer};
-use pace::{Last, Outcome, Pace};
+pub use answer::{After, Outgoing};
+use pace::{Last, Pace, WaitEnd};
 pub use watch::Watch;
 
 /// The longest wait for all of an answer's watches together. After it the answer goes out anyway.
@@ -79,7 +79,7 @@ impl CacheWait {
 
     /// Returns once every watch that must show the answer's version has done so. It returns sooner
     /// in doubt, and at once if the caller is too busy for the wait to be of use.
-    pub async fn wait(&self, resource: &Resource, answer: Answer<'_>) {
+    pub async fn wait(&self, resource: &Resource, answer: Outgoing<'_>) {
         let Some((version, Watched { watches, pace })) =
             (answer.shows.version()).zip(self.covering(resource, answer.shows))
         else {
@@ -103,7 +103,7 @@ impl CacheWait {
             }
             None => {
                 metrics::counter!("restatus_cache_waits_skipped_total").increment(1);
-                Outcome::Skipped
+                WaitEnd::Skipped
             }
         };
         let last = pace.lock().finish(plan, outcome, version, Instant::now());
@@ -132,16 +132,16 @@ async fn hold(
     version: u64,
     margin: Duration,
     deadline: Instant,
-) -> Outcome {
-    let (mut outcome, mut latest) = (Outcome::Reached, None);
+) -> WaitEnd {
+    let (mut outcome, mut latest) = (WaitEnd::Reached, None);
     for watch in watches {
         match timeout_at(deadline, watch.progress.reaches(version)).await {
             Ok(Some(forwarded)) => latest = latest.max(Some(forwarded + margin)),
-            Ok(None) if outcome == Outcome::Timeout => {}
-            Ok(None) => outcome = Outcome::Closed,
+            Ok(None) if outcome == WaitEnd::Timeout => {}
+            Ok(None) => outcome = WaitEnd::Closed,
             Err(_) => {
                 watch.progress.skip_until(version);
-                outcome = Outcome::Timeout;
+                outcome = WaitEnd::Timeout;
             }
         }
     }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{
     allowance::Allowance,
-    answer::{After, Answer},
+    answer::{After, Outgoing},
     margin::Margin,
 };
 
@@ -32,7 +32,7 @@ pub struct Last {
     answered: Instant,
     /// How its wait ended. The first conflict that is blamed on this answer clears it, so that it
     /// counts once.
-    outcome: Option<Outcome>,
+    outcome: Option<WaitEnd>,
     /// Until then another reconcile of the object is likely to follow at once.
     active_until: Instant,
 }
@@ -40,7 +40,7 @@ pub struct Last {
 /// How a wait ended.
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Outcome {
+pub enum WaitEnd {
     Skipped,
     Reached,
     Closed,
@@ -48,7 +48,7 @@ pub enum Outcome {
 }
 
 /// What is done with one answer.
-pub struct Plan {
+pub struct WaitPlan {
     /// None if it goes out at once.
     pub margin: Option<Duration>,
     made: Instant,
@@ -66,16 +66,16 @@ impl Pace {
     /// `is_recent` says that the version from which the write was made came down a watch just now.
     pub fn plan(
         &mut self,
-        answer: &Answer,
+        answer: &Outgoing,
         is_recent: bool,
         mut last: Option<&mut Last>,
         now: Instant,
-    ) -> Plan {
+    ) -> WaitPlan {
         self.allowance.earn(answer.arrived, now);
         if let Some(last) = last.as_mut().filter(|last| last.was_too_early_for(answer)) {
             match last.outcome.take() {
-                Some(Outcome::Skipped) => self.allowance.grant(),
-                Some(Outcome::Reached) => self.margin.double(now),
+                Some(WaitEnd::Skipped) => self.allowance.grant(),
+                Some(WaitEnd::Reached) => self.margin.double(now),
                 _ => {}
             }
         }
@@ -90,7 +90,7 @@ impl Pace {
             last.map_or(now, |last| last.active_until)
         };
         let is_held = active_until > now || self.allowance.admits();
-        Plan {
+        WaitPlan {
             margin: is_held.then(|| self.margin.after(answer.after, now)),
             made: now,
             active_until,
@@ -98,7 +98,7 @@ impl Pace {
     }
 
     /// The answer goes out now, and shows this version.
-    pub fn finish(&mut self, plan: Plan, outcome: Outcome, version: u64, now: Instant) -> Last {
+    pub fn finish(&mut self, plan: WaitPlan, outcome: WaitEnd, version: u64, now: Instant) -> Last {
         let paid_from = if plan.active_until > plan.made {
             now
         } else {
@@ -117,7 +117,7 @@ impl Pace {
 impl Last {
     /// Whether holding this answer for longer would have prevented a conflict. It cannot have if the
     /// conflicting write was under way already, as when two loops overlap.
-    fn was_too_early_for(self, conflict: &Answer) -> bool {
+    fn was_too_early_for(self, conflict: &Outgoing) -> bool {
         let gap = conflict.arrived.checked_duration_since(self.answered);
         conflict.after == After::StaleRead
             && conflict.made_from < Some(self.version)

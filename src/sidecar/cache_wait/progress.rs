@@ -13,12 +13,12 @@ use crate::kube::wire::{
 
 /// The version that one watch has reached, for which answers can wait.
 pub struct Progress {
-    state: Mutex<State>,
+    state: Mutex<Position>,
     moved: Notify,
 }
 
 /// What [`Progress`] keeps under its lock.
-struct State {
+struct Position {
     phase: Phase,
     /// The highest resourceVersion forwarded, or the one asked for.
     reached: u64,
@@ -52,7 +52,7 @@ impl Progress {
             _ if reached == 0 => Phase::Adding,
             _ => Phase::Ordered,
         };
-        let state = State {
+        let state = Position {
             phase,
             reached,
             reached_at: Instant::now(),
@@ -119,12 +119,12 @@ impl Progress {
         loop {
             let moved = self.moved.notified();
             match *self.state.lock() {
-                State {
+                Position {
                     reached,
                     reached_at,
                     ..
                 } if reached >= version => return Some(reached_at),
-                State {
+                Position {
                     phase: Phase::Closed,
                     ..
                 } => return None,
@@ -135,7 +135,7 @@ impl Progress {
     }
 }
 
-impl State {
+impl Position {
     fn mark(&mut self) {
         let now = self.reached_at;
         if (self.marks.back()).is_none_or(|(last, _)| now - *last >= RECENT / 10) {

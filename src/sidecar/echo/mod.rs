@@ -62,13 +62,13 @@ struct View {
 }
 
 /// The object that a write is about, and the program that sent it.
-pub struct Subject {
+pub struct EchoKey {
     program: u64,
     resource: u64,
     object: ObjectId,
 }
 
-impl Subject {
+impl EchoKey {
     /// None for a write whose answer is not the stored object, such as a dry run or a scale.
     pub fn of(write: &Write) -> Option<Self> {
         (write.target.is_object() && !write.is_dry_run()).then(|| Self {
@@ -147,7 +147,7 @@ impl Echoes {
     /// Has the caller's watches follow an object, before a retry whose answer will be hidden.
     pub fn expect(&self, write: &Write, object: &Meta, size: usize) -> Result<(), Overflow> {
         let mut has_room = true;
-        self.each(Subject::of(write).as_ref(), |listener, key| {
+        self.each(EchoKey::of(write).as_ref(), |listener, key| {
             has_room &= !listener.watch.covers(object) || listener.feed.expect(key, size).is_some();
         });
         has_room.then_some(()).ok_or(Overflow::NoMemory)
@@ -156,7 +156,7 @@ impl Echoes {
     /// Starts the echo of a hidden answer, given what the server has stored.
     pub fn start(&self, write: &Write, meta: &Meta, encoding: Encoding, stored: &[u8]) {
         self.each(
-            Subject::of(write).as_ref(),
+            EchoKey::of(write).as_ref(),
             |Listener {
                  watch, view, feed, ..
              },
@@ -170,7 +170,7 @@ impl Echoes {
     }
 
     /// Ends an object's echo, because the caller has had a true answer about it.
-    pub fn stop(&self, subject: &Subject) {
+    pub fn stop(&self, subject: &EchoKey) {
         // Most writes find no echo at all, and need not look at each watch.
         if memory::ECHOES.used() > 0 {
             self.each(Some(subject), |listener, key| listener.feed.stop(key));
@@ -186,8 +186,8 @@ impl Echoes {
     }
 
     /// Visits the caller's watches of the resource that it writes.
-    fn each(&self, subject: Option<&Subject>, mut visit: impl FnMut(&mut Listener, ObjectId)) {
-        let Some(&Subject {
+    fn each(&self, subject: Option<&EchoKey>, mut visit: impl FnMut(&mut Listener, ObjectId)) {
+        let Some(&EchoKey {
             program,
             resource,
             object,

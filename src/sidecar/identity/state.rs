@@ -32,7 +32,7 @@ struct Stored {
 }
 
 /// The lock on the state folder. The kernel releases it when the process ends, even after a kill.
-struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
+struct FolderLock(#[expect(dead_code, reason = "held for its lock")] File);
 
 /// The CA and token by which a controller and this proxy know each other.
 pub struct Identity {
@@ -41,7 +41,7 @@ pub struct Identity {
     tls: Arc<rustls::ServerConfig>,
     /// An earlier process made it, so a controller may have been running since before this one started.
     pub is_inherited: bool,
-    _folder: Lock,
+    _folder: FolderLock,
 }
 
 impl Identity {
@@ -96,7 +96,7 @@ impl Identity {
     }
 }
 
-fn lock(folder: &Path) -> anyhow::Result<Lock> {
+fn lock(folder: &Path) -> anyhow::Result<FolderLock> {
     files::make_folder(folder, 0o700)?;
     let handle = File::open(folder)?;
     // A shared folder such as /tmp is not ours to close, and a pod's volume belongs to root.
@@ -107,7 +107,7 @@ fn lock(folder: &Path) -> anyhow::Result<Lock> {
     match handle.try_lock() {
         Err(TryLockError::WouldBlock) => bail!("another restatus is using it"),
         // Some network file systems have no locks.
-        _ => Ok(Lock(handle)),
+        _ => Ok(FolderLock(handle)),
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use http::{Response, StatusCode};
 
-use super::errors::{Error, set_outcome};
+use super::errors::{RelayError, set_outcome};
 use crate::{
     base::{
         body::{Body, Overflow, boxed},
@@ -21,7 +21,7 @@ use crate::{
     sidecar::{
         cache_wait::After,
         journal::Journal,
-        rescue::{Conflict, Declined, Learned, Lock, Outcome, Passage, Reason, Record, Rescuer},
+        rescue::{Conflict, Declined, Learned, Lock, Passage, Reason, Record, RescueEnd, Rescuer},
         write::{Reply, Write},
     },
 };
@@ -45,7 +45,7 @@ impl Conflicts {
         body: Result<Bytes, Overflow>,
         passage: Option<Passage>,
         mut original: Reply,
-    ) -> Result<(Reply, After), Error> {
+    ) -> Result<(Reply, After), RelayError> {
         let (labels, verb) = (write.labels(true), write.verb);
         let locked = write
             .scope()
@@ -84,17 +84,17 @@ impl Conflicts {
                     scope,
                     declined.clone(),
                 ));
-                (Outcome::Returned(declined, Learned::default()), false)
+                (RescueEnd::Returned(declined, Learned::default()), false)
             }
         };
         let (mut reply, reason, after) = match outcome {
-            Outcome::Rescued(answer) => (answer, None, After::Conflict),
-            Outcome::Unknown(reply) => (
-                reply.map_err(Error::Retry)?,
+            RescueEnd::Rescued(answer) => (answer, None, After::Conflict),
+            RescueEnd::Unknown(reply) => (
+                reply.map_err(RelayError::Retry)?,
                 Some(Reason::Upstream),
                 After::Write,
             ),
-            Outcome::Returned(declined, learned) => {
+            RescueEnd::Returned(declined, learned) => {
                 if scope != Scope::Status {
                     self.journal.add_other(labels, verb);
                 }
@@ -137,7 +137,7 @@ impl Conflicts {
         response
     }
 
-    async fn settle(&self, conflict: Conflict, scope: Scope, policy: &Policy) -> Outcome {
+    async fn settle(&self, conflict: Conflict, scope: Scope, policy: &Policy) -> RescueEnd {
         let record = |reason: Reason| {
             Record::new(self.journal.clone(), &conflict.write, scope, reason.into())
         };
@@ -148,13 +148,13 @@ impl Conflicts {
             if scope == Scope::Status || EXPLANATIONS.admit(Instant::now()).is_some() {
                 self.rescuer.explain(conflict, record);
             }
-            return Outcome::Returned(reason.into(), learned);
+            return RescueEnd::Returned(reason.into(), learned);
         }
         // If the caller leaves, this future is dropped and that reason stands.
         let mut record = record(Reason::Exhausted);
         record.begin_rescue();
         let outcome = self.rescuer.rescue(conflict, &mut record).await;
-        record.end(outcome.declined(), matches!(outcome, Outcome::Unknown(_)));
+        record.end(outcome.declined(), matches!(outcome, RescueEnd::Unknown(_)));
         outcome
     }
 }

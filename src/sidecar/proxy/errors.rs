@@ -17,7 +17,7 @@ use crate::{
 
 /// Why a request has no answer from the API server.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum RelayError {
     #[error(transparent)]
     Upstream(#[from] Failure),
     #[error("this write was retried after a conflict, and it may have been applied")]
@@ -32,7 +32,7 @@ pub enum Error {
     NoMemory,
 }
 
-impl Error {
+impl RelayError {
     /// The `Status` that the caller gets. This also logs the cause.
     pub fn into_response(self, is_watch: bool) -> Response<Body> {
         static LOG: RateLimit = RateLimit::new();

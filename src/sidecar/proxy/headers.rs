@@ -6,7 +6,7 @@ use http::{
     request::Parts,
 };
 
-use super::errors::Error;
+use super::errors::RelayError;
 use crate::{
     base::memory::{KIB, Share, TRAFFIC},
     kube::upstream::Head,
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The caller's request as it goes upstream. Our own token is taken out of it.
-pub fn outgoing(request: Parts, token: &Token) -> Result<Head, Error> {
+pub fn outgoing(request: Parts, token: &Token) -> Result<Head, RelayError> {
     let Parts {
         method,
         uri,
@@ -25,7 +25,7 @@ pub fn outgoing(request: Parts, token: &Token) -> Result<Head, Error> {
         .into_parts()
         .path_and_query
         .filter(|path| path.path().starts_with('/'))
-        .ok_or(Error::NoPath)?;
+        .ok_or(RelayError::NoPath)?;
     drop_hop_by_hop(&mut headers);
     headers.remove(HOST);
     // We read the body ourselves, and so have told the caller to go on.

@@ -42,7 +42,7 @@ pub fn restore_lock(write: &mut Write, payload: Payload) -> (Payload, Option<Arc
 }
 
 fn until_marker(body: Body, stopped: Arc<AtomicBool>) -> Body {
-    let mut finder = marker::Finder::default();
+    let mut finder = marker::MarkerFinder::default();
     boxed(StreamBody::new(BodyStream::new(body).map(move |frame| {
         let frame = frame?;
         if frame.data_ref().is_some_and(|chunk| finder.feed(chunk)) {

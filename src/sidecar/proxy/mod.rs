@@ -41,7 +41,7 @@ use crate::{
     },
 };
 pub use annotations::Annotations;
-use port::{Port, Role, Shared};
+use port::{Port, Purpose, Shared};
 
 /// How long requests may take to finish after SIGTERM. A pod gets 30 s by default.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -49,7 +49,7 @@ const DRAIN: Duration = Duration::from_secs(25);
 const FLUSH: Duration = Duration::from_secs(1);
 
 /// What the flags say about a proxy.
-pub struct Settings {
+pub struct ProxySettings {
     pub source: Source,
     pub listen: SocketAddr,
     pub admin_listen: Address,
@@ -67,8 +67,8 @@ pub struct Proxy(Arc<Shared>);
 
 impl Proxy {
     /// Returns once the ports are open and the files published. The upstream need not be up.
-    pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        let Settings {
+    pub async fn start(settings: ProxySettings) -> anyhow::Result<Self> {
+        let ProxySettings {
             source,
             policy,
             annotations,
@@ -121,7 +121,7 @@ impl Proxy {
             requests: TaskTracker::new(),
             servers: TaskTracker::new(),
         });
-        Port::open(&shared, Role::Main, source, listen)
+        Port::open(&shared, Purpose::Main, source, listen)
             .await
             .context(unusable)?
             .serve(listener);

@@ -6,7 +6,7 @@ use anyhow::Context;
 use tokio::{net::TcpListener, time::sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{conflict::Conflicts, relay::Relay, write::Writes};
+use super::{conflict::Conflicts, relay::Relay, write::WritePath};
 use crate::{
     base::{hash::hash, messages::describe, serve::Server},
     kube::upstream::{Selection, Source, Upstream},
@@ -44,7 +44,7 @@ pub struct Shared {
 }
 
 /// Which upstream a port leads to.
-pub enum Role {
+pub enum Purpose {
     Main,
     /// Stands in for a kubeconfig that the controller has mounted.
     Extra(PathBuf),
@@ -53,7 +53,7 @@ pub enum Role {
 /// A port whose upstream is configured, and whose files are published.
 pub struct Port {
     shared: Arc<Shared>,
-    role: Role,
+    role: Purpose,
     address: SocketAddr,
     relay: Arc<Relay>,
 }
@@ -62,7 +62,7 @@ impl Port {
     /// Loads the upstream's configuration, and publishes the files that lead to `address`.
     pub(super) async fn open(
         shared: &Arc<Shared>,
-        role: Role,
+        role: Purpose,
         source: Source,
         address: SocketAddr,
     ) -> anyhow::Result<Self> {
@@ -73,19 +73,19 @@ impl Port {
         let fences = Fences {
             store: shared.fences.clone(),
             port: match &role {
-                Role::Main => 0,
-                Role::Extra(file) => hash(file.to_string_lossy()),
+                Purpose::Main => 0,
+                Purpose::Extra(file) => hash(file.to_string_lossy()),
             },
         };
         let relay = Arc::new(Relay {
             token: match &role {
-                Role::Main => Token {
+                Purpose::Main => Token {
                     of_pod: is_pod.then(|| shared.pod_tokens.clone()),
                     ..shared.identity.token()
                 },
-                Role::Extra(file) => shared.identity.token_for(file),
+                Purpose::Extra(file) => shared.identity.token_for(file),
             },
-            writes: Writes {
+            writes: WritePath {
                 conflicts: Conflicts {
                     rescuer: Arc::new(Rescuer::new(sender.clone(), shared.start, fences)),
                     policy: shared.policy.clone(),
@@ -121,7 +121,7 @@ impl Port {
                 files: vec![file.clone()],
                 context: None,
             };
-            let opened = Self::open(shared, Role::Extra(file.clone()), source, address).await;
+            let opened = Self::open(shared, Purpose::Extra(file.clone()), source, address).await;
             opened.or_else(|error| shared.publisher.extra_unchanged(file).and(Err(error)))
         };
         match open(&shared, &file, address).await {
@@ -187,14 +187,14 @@ impl Port {
             namespace: selection.namespace.as_deref(),
         };
         match (&self.role, self.relay.upstream.source()) {
-            (Role::Extra(file), _) => publisher.extra_kubeconfig(
+            (Purpose::Extra(file), _) => publisher.extra_kubeconfig(
                 file,
                 serde_json::to_value(&selection.kubeconfig)?,
                 &entrance,
             ),
-            (Role::Main, Source::Kubeconfig { .. }) => publisher.kubeconfig(&entrance, None),
+            (Purpose::Main, Source::Kubeconfig { .. }) => publisher.kubeconfig(&entrance, None),
             (
-                Role::Main,
+                Purpose::Main,
                 Source::Pod {
                     service_account, ..
                 },

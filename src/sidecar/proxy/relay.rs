@@ -10,7 +10,9 @@ use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{errors::Error, follower::Follower, headers, stream::Stream, upgrade, write::Writes};
+use super::{
+    errors::RelayError, follower::Follower, headers, stream::Stream, upgrade, write::WritePath,
+};
 use crate::{
     base::body::{Body, Overflow, Payload, boxed, header},
     kube::{
@@ -32,7 +34,7 @@ use crate::{
 pub struct Relay {
     pub token: Token,
     pub upstream: Arc<Upstream>,
-    pub writes: Writes,
+    pub writes: WritePath,
     pub stop: CancellationToken,
     pub requests: TaskTracker,
 }
@@ -51,7 +53,7 @@ impl Relay {
         let share = headers::share(&parts);
         let head = match share {
             Some(_) => headers::outgoing(parts, &self.token),
-            None => Err(Error::NoMemory),
+            None => Err(RelayError::NoMemory),
         };
 
         let result = match (head, upgrade) {
@@ -102,14 +104,14 @@ impl Relay {
         body: Incoming,
         target: Option<&Target>,
         verb: &'static str,
-    ) -> Result<Response<Body>, Error> {
+    ) -> Result<Response<Body>, RelayError> {
         // A proxied service may answer while the body still comes, so only one of known length is awaited.
         let payload = match body.size_hint().exact() {
             Some(_) if body.is_end_stream() => Payload::Whole(Default::default()),
             None if target.is_none() => Payload::Stream(boxed(body), Overflow::TooLarge),
             _ => Payload::hold_upload(boxed(body))
                 .await
-                .map_err(Error::Upload)?,
+                .map_err(RelayError::Upload)?,
         };
         let response = self.upstream.send(head, payload).await?;
         if let Some(Target { resource, .. }) =
@@ -128,7 +130,7 @@ impl Relay {
         body: Incoming,
         target: &Target,
         is_watch: bool,
-    ) -> Result<Response<Body>, Error> {
+    ) -> Result<Response<Body>, RelayError> {
         let query = Query(head.path.query().unwrap_or_default());
         // It is scanned under any policy, since that may change while the watch is open.
         let watch = is_watch.then(|| Watch::of(target, query)).flatten();

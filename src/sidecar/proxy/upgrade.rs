@@ -14,7 +14,7 @@ use tokio::{
 };
 use tokio_util::io::InspectWriter;
 
-use super::{errors::Error, follower::Follower, headers::connection_options};
+use super::{errors::RelayError, follower::Follower, headers::connection_options};
 use crate::{
     base::{
         body::{Body, boxed, full},
@@ -53,8 +53,10 @@ impl Upgrade {
         mut head: Head,
         body: Body,
         follower: Option<Follower>,
-    ) -> Result<Response<Body>, Error> {
-        let permit = TUNNELS.try_acquire().map_err(|_| Error::TooManyUpgrades)?;
+    ) -> Result<Response<Body>, RelayError> {
+        let permit = TUNNELS
+            .try_acquire()
+            .map_err(|_| RelayError::TooManyUpgrades)?;
         head.headers
             .insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         head.headers.extend(

@@ -7,22 +7,22 @@ use http::{Response, StatusCode};
 use hyper::body::Incoming;
 use tokio::time::Instant;
 
-use super::{conflict::Conflicts, errors::Error, marked_patch::restore_lock};
+use super::{conflict::Conflicts, errors::RelayError, marked_patch::restore_lock};
 use crate::{
     base::body::{Body, Overflow, Payload, boxed},
     engine::merge::Strategy,
     kube::wire::{object::Meta, path::Resource},
     shared::labels::ResourceLabels,
     sidecar::{
-        cache_wait::{After, Answer, CacheWait},
+        cache_wait::{After, CacheWait, Outgoing},
         echo,
         rescue::Check,
-        write::{Hold, Sender, Write},
+        write::{Buffering, Sender, Write},
     },
 };
 
 /// Everything that a write passes on its way through one port.
-pub struct Writes {
+pub struct WritePath {
     pub sender: Arc<Sender>,
     pub conflicts: Conflicts,
     pub cache_wait: Arc<CacheWait>,
@@ -36,9 +36,13 @@ struct Origin {
     made_from: Option<u64>,
 }
 
-impl Writes {
+impl WritePath {
     /// Answers one write.
-    pub async fn handle(&self, mut write: Write, body: Incoming) -> Result<Response<Body>, Error> {
+    pub async fn handle(
+        &self,
+        mut write: Write,
+        body: Incoming,
+    ) -> Result<Response<Body>, RelayError> {
         let resource = &write.target.resource;
         let may_wait = write.target.is_object()
             && !write.is_dry_run()
@@ -53,7 +57,7 @@ impl Writes {
 
         let payload = Payload::hold_upload(boxed(body))
             .await
-            .map_err(Error::Upload)?;
+            .map_err(RelayError::Upload)?;
         let (payload, stopped) = restore_lock(&mut write, payload);
         let body = payload.whole().cloned();
         let origin = arrived.map(|arrived| Origin {
@@ -74,16 +78,16 @@ impl Writes {
             Ok(Check::Passed(passage)) => Some(passage),
             // The API server takes no body of that size.
             Ok(Check::Open) | Err(Overflow::TooLarge) => None,
-            Err(Overflow::NoMemory) => return Err(Error::NoMemory),
+            Err(Overflow::NoMemory) => return Err(RelayError::NoMemory),
         };
         let moves_a_fence = passage.as_ref().is_some_and(|it| it.left.is_some());
         let hold = if moves_a_fence {
             write.ask_for_a_readable_answer();
-            Hold::Always
+            Buffering::Always
         } else if may_wait {
-            Hold::IfRoom
+            Buffering::IfRoom
         } else {
-            Hold::ForLedger
+            Buffering::ForLedger
         };
         let sent = self.sender.send(&write, &write.head, payload, hold).await;
         let exists = sent
@@ -91,9 +95,9 @@ impl Writes {
             .is_ok_and(|reply| !matches!(reply.code().as_u16(), 401 | 403 | 404));
         self.count(&write, exists);
         if stopped.is_some_and(|stopped| stopped.load(Relaxed)) {
-            return Err(Error::NoMemory);
+            return Err(RelayError::NoMemory);
         }
-        let (object, echo) = (rescuer.fences.key_of(&write), echo::Subject::of(&write));
+        let (object, echo) = (rescuer.fences.key_of(&write), echo::EchoKey::of(&write));
         let mut conflicted = None;
         let (reply, after) = match sent? {
             reply if reply.code() == StatusCode::CONFLICT => {
@@ -116,7 +120,7 @@ impl Writes {
         }
 
         if let Some((origin, shows)) = origin.zip(reply.shows.as_ref()) {
-            let answer = Answer {
+            let answer = Outgoing {
                 writer: origin.writer,
                 arrived: origin.arrived,
                 made_from: origin.made_from,

@@ -15,10 +15,10 @@ use tokio::{
 use super::{
     callers::Callers,
     conflict::{Conflict, Lock},
-    copies::{Copies, Copy},
+    copies::{HiddenAnswer, HiddenAnswers},
     fences::{Check, Fences, Reserved},
     hidden,
-    judge::{Plan, judge},
+    judge::{RetryPlan, judge},
     own_writes::{OwnWrites, Start},
     reads::{Reads, own_request},
     reason::{Declined, Reason},
@@ -37,7 +37,7 @@ use crate::{
     kube::{upstream::Failure, wire::object::Meta},
     sidecar::{
         echo::Echoes,
-        write::{Hold, Reply, Sender, Write},
+        write::{Buffering, Reply, Sender, Write},
     },
 };
 
@@ -59,14 +59,14 @@ const MAX_UNDER_WAY: u32 = 64;
 pub struct Rescuer {
     sender: Arc<Sender>,
     start: Start,
-    copies: Copies,
+    copies: HiddenAnswers,
     pub fences: Fences,
     pub echoes: Arc<Echoes>,
     pub callers: Callers,
 }
 
 /// How a rescue ended.
-pub enum Outcome {
+pub enum RescueEnd {
     Rescued(Reply),
     /// Nothing was stored, and the original 409 goes back.
     Returned(Declined, Learned),
@@ -74,7 +74,7 @@ pub enum Outcome {
     Unknown(Result<Reply, Unconfirmed>),
 }
 
-impl Outcome {
+impl RescueEnd {
     /// Why the conflict was not rescued, if it was not.
     pub fn declined(&self) -> Option<Declined> {
         match self {
@@ -118,7 +118,7 @@ impl Rescuer {
         Self {
             sender,
             start,
-            copies: Copies::default(),
+            copies: HiddenAnswers::default(),
             fences,
             echoes: Arc::default(),
             callers: Callers::default(),
@@ -135,7 +135,7 @@ impl Rescuer {
     }
 
     /// The hidden answer that a write was made from, if its marker is valid.
-    pub fn followed_copy(&self, write: &Write, lock: &Lock) -> Option<Copy> {
+    pub fn followed_copy(&self, write: &Write, lock: &Lock) -> Option<HiddenAnswer> {
         self.copies
             .find(&lock.follows(write)?, std::time::Instant::now())
     }
@@ -148,12 +148,12 @@ impl Rescuer {
     }
 
     /// Tries to store the caller's change on top of the current version.
-    pub async fn rescue(&self, conflict: Conflict, record: &mut Record) -> Outcome {
+    pub async fn rescue(&self, conflict: Conflict, record: &mut Record) -> RescueEnd {
         let mut learned = Learned::default();
         let ended = self
             .attempts(&Arc::new(conflict), &mut learned, record)
             .await;
-        ended.unwrap_or_else(|declined| Outcome::Returned(declined, learned))
+        ended.unwrap_or_else(|declined| RescueEnd::Returned(declined, learned))
     }
 
     /// What can be told of a conflict with no read at all.
@@ -201,7 +201,7 @@ impl Rescuer {
         conflict: &Arc<Conflict>,
         learned: &mut Learned,
         record: &mut Record,
-    ) -> Result<Outcome, Declined> {
+    ) -> Result<RescueEnd, Declined> {
         if conflict.follow_ups() > MAX_FOLLOW_UPS {
             *learned = self.known(conflict);
             return Err(Reason::Clash(Clash::UnseenChange).into());
@@ -240,11 +240,11 @@ impl Rescuer {
                 Retried::Stored(reply) => {
                     let answer = self.answer(conflict, gathered, plan, fence, reply).await;
                     return Ok(answer.map_or(
-                        Outcome::Unknown(Err(Unconfirmed::NoAnswer)),
-                        Outcome::Rescued,
+                        RescueEnd::Unknown(Err(Unconfirmed::NoAnswer)),
+                        RescueEnd::Rescued,
                     ));
                 }
-                Retried::Unknown(reply) => return Ok(Outcome::Unknown(reply)),
+                Retried::Unknown(reply) => return Ok(RescueEnd::Unknown(reply)),
                 Retried::Conflict => {}
             }
         }
@@ -256,7 +256,7 @@ impl Rescuer {
         &self,
         conflict: &Conflict,
         gathered: &Gathered,
-        plan: &mut Plan,
+        plan: &mut RetryPlan,
     ) -> Result<Option<Reserved>, Declined> {
         if let Some(draft) = &plan.draft {
             if !hidden::is_possible(conflict, gathered, draft) {
@@ -278,7 +278,7 @@ impl Rescuer {
         &self,
         conflict: &Arc<Conflict>,
         gathered: Gathered,
-        plan: Plan,
+        plan: RetryPlan,
         fence: Option<Reserved>,
         mut reply: Reply,
     ) -> Option<Reply> {
@@ -295,7 +295,7 @@ impl Rescuer {
         Some(reply)
     }
 
-    async fn retry(&self, conflict: &Conflict, plan: &Plan) -> Result<Retried, Declined> {
+    async fn retry(&self, conflict: &Conflict, plan: &RetryPlan) -> Result<Retried, Declined> {
         let Conflict { write, lock, .. } = conflict;
         let mut head = own_request(write, &plan.body, lock.answer_in);
         if lock.form == Form::Object {
@@ -310,7 +310,7 @@ impl Rescuer {
                 write,
                 &head,
                 Payload::Whole(plan.body.clone()),
-                Hold::Always,
+                Buffering::Always,
             )
             .await
         {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 
 use super::{
-    copies::{Copy, Key},
+    copies::{HiddenAnswer, Key},
     fences::Passage,
     reason::{Declined, Reason},
 };
@@ -28,7 +28,7 @@ pub struct Conflict {
     pub lock: Lock,
     pub strategy: Strategy,
     /// The hidden answer that the caller wrote from, if this is a follow-up.
-    pub copy: Option<Copy>,
+    pub copy: Option<HiddenAnswer>,
     /// The fence at its version, which it has passed.
     pub passage: Option<Passage>,
     pub is_fabric8: bool,

@@ -17,7 +17,7 @@ const MAX_COPIES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
 /// An object as the caller was shown it.
 #[derive(Clone)]
-pub struct Copy {
+pub struct HiddenAnswer {
     pub json: Bytes,
     /// Present if the caller was shown it in protobuf.
     pub protobuf: Option<Bytes>,
@@ -39,7 +39,7 @@ pub struct Key {
 }
 
 /// The latest copies, for a while.
-pub struct Copies {
+pub struct HiddenAnswers {
     /// Oldest first.
     kept: Mutex<LruCache<Key, Kept>>,
     budget: &'static Part,
@@ -47,18 +47,18 @@ pub struct Copies {
 
 /// A copy with its deadline and its share of the memory budget.
 struct Kept {
-    copy: Copy,
+    copy: HiddenAnswer,
     expires: Instant,
     _share: Share,
 }
 
-impl Default for Copies {
+impl Default for HiddenAnswers {
     fn default() -> Self {
         Self::within(&memory::COPIES)
     }
 }
 
-impl Copies {
+impl HiddenAnswers {
     fn within(budget: &'static Part) -> Self {
         Self {
             kept: Mutex::new(LruCache::sparse(MAX_COPIES)),
@@ -68,7 +68,7 @@ impl Copies {
 
     /// Keeps a copy, and drops the oldest if there is no room. It is not kept if other ports have
     /// all the room.
-    pub fn add(&self, key: Key, copy: Copy, now: Instant) {
+    pub fn add(&self, key: Key, copy: HiddenAnswer, now: Instant) {
         let mut kept = self.kept.lock();
         loop {
             if let Some(_share) = self.budget.try_take(copy.size(), 0) {
@@ -90,7 +90,7 @@ impl Copies {
     }
 
     /// The copy, unless it has expired or was dropped.
-    pub fn find(&self, key: &Key, now: Instant) -> Option<Copy> {
+    pub fn find(&self, key: &Key, now: Instant) -> Option<HiddenAnswer> {
         let kept = self.kept.lock();
         let found = kept.peek(key).filter(|found| found.expires > now);
         found.map(|found| found.copy.clone())
@@ -108,7 +108,7 @@ impl Copies {
     }
 }
 
-impl Copy {
+impl HiddenAnswer {
     fn size(&self) -> usize {
         self.json.len() + self.protobuf.as_ref().map_or(0, Bytes::len)
     }
@@ -126,15 +126,15 @@ mod tests {
         }
     }
 
-    fn filled(count: usize, size: usize, now: Instant) -> Copies {
+    fn filled(count: usize, size: usize, now: Instant) -> HiddenAnswers {
         let (copies, json) = (
-            Copies::within(Box::leak(Box::new(Part::new(4000)))),
+            HiddenAnswers::within(Box::leak(Box::new(Part::new(4000)))),
             Bytes::from(vec![0; size]),
         );
         (0..count).for_each(|token| {
             copies.add(
                 key(token),
-                Copy {
+                HiddenAnswer {
                     json: json.clone(),
                     protobuf: None,
                     stored: 7,

@@ -7,14 +7,14 @@ use bytes::Bytes;
 use super::{
     base::Base,
     conflict::Conflict,
-    copies::{Copies, Copy},
-    judge::Plan,
+    copies::{HiddenAnswer, HiddenAnswers},
+    judge::RetryPlan,
     versions::Gathered,
 };
 use crate::{
     base::worker,
     engine::{
-        decision::{self, Draft, Source},
+        decision::{self, Draft, Side},
         merge::Endpoint,
     },
     kube::wire::{
@@ -35,7 +35,7 @@ pub fn is_possible(conflict: &Conflict, gathered: &Gathered, draft: &Draft) -> b
             // With no schemas here, a part that both sides changed can only come from the caller's
             // own bytes.
             let has_bytes = lock.encoding == Encoding::Protobuf
-                || ![draft.spec, draft.status].contains(&Source::Ours);
+                || ![draft.spec, draft.status].contains(&Side::Ours);
             let is_usual =
                 |object: &Bytes| !has_status(&base.json) || protobuf::has_usual_fields(object);
             has_bytes && base.protobuf.as_ref().is_some_and(is_usual)
@@ -48,9 +48,9 @@ pub fn is_possible(conflict: &Conflict, gathered: &Gathered, draft: &Draft) -> b
 pub async fn give(
     conflict: &Arc<Conflict>,
     gathered: Gathered,
-    plan: Plan,
+    plan: RetryPlan,
     reply: &mut Reply,
-    copies: &Copies,
+    copies: &HiddenAnswers,
 ) -> Option<()> {
     let Conflict { write, lock, .. } = &**conflict;
     let marker = Marker {
@@ -83,7 +83,7 @@ pub async fn give(
         .version()
         .filter(|_| !write.is_dry_run())
     {
-        let copy = Copy {
+        let copy = HiddenAnswer {
             json,
             protobuf,
             stored,
@@ -121,9 +121,9 @@ fn in_protobuf(
     let answer = draft.finish(&base.json, expected, link).ok()?;
     let read = &base.protobuf.as_ref()?[..];
     let from = |source| match source {
-        Source::Stored => stored,
-        Source::Base => read,
-        Source::Ours => &conflict.lock.body[..],
+        Side::Stored => stored,
+        Side::Base => read,
+        Side::Ours => &conflict.lock.body[..],
     };
     let composite = Composite {
         envelope: stored,

@@ -29,11 +29,11 @@ use crate::{
 /// A decision for which the object's history and its subresources were read where they matter.
 pub struct Judgement {
     pub explanation: Explanation,
-    pub plan: Result<Plan, Declined>,
+    pub plan: Result<RetryPlan, Declined>,
 }
 
 /// A retry, counted against the memory budget.
-pub struct Plan {
+pub struct RetryPlan {
     pub body: Bytes,
     pub encoding: Encoding,
     /// The hidden answer, unless the caller gets the server's own.
@@ -134,7 +134,7 @@ pub async fn judge(
             (Encoding::Json, body)
         };
         let skips_own_write = versions.skips_own_write();
-        Ok(Plan {
+        Ok(RetryPlan {
             body,
             encoding,
             draft,
@@ -174,7 +174,7 @@ async fn without_base(
         let body = worker::run(size, move || decision::overwrite(&ours, &theirs)).await?;
         let body = charged(body)?;
         // The caller's own body cannot serve as a hidden answer, since its spec may be blank.
-        Ok(Plan {
+        Ok(RetryPlan {
             fence: Some(fence(conflict, gathered, Vec::new(), &body).await?),
             body,
             encoding: Encoding::Json,

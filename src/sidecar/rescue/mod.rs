@@ -15,7 +15,7 @@ mod reason;
 mod record;
 mod versions;
 
-pub use attempts::{Learned, Outcome, Rescuer, Unconfirmed, await_explanations};
+pub use attempts::{Learned, RescueEnd, Rescuer, Unconfirmed, await_explanations};
 pub use conflict::{Conflict, Lock};
 pub use fences::{Check, Fences, Passage, Store};
 pub use own_writes::Start;

@@ -3,7 +3,7 @@
 use super::{
     base::Base,
     conflict::Conflict,
-    copies::Copy,
+    copies::HiddenAnswer,
     ours::Ours,
     reads::{Past, Reads, Version},
     reason::{Declined, Reason},
@@ -102,7 +102,7 @@ async fn current(
     }
 }
 
-fn remembered(copy: &Copy, theirs: &Version) -> Result<Base, Declined> {
+fn remembered(copy: &HiddenAnswer, theirs: &Version) -> Result<Base, Declined> {
     // The caller may have left the UID out of its body.
     match Encoding::Json.meta_in_prefix(&copy.json) {
         Some(meta) if meta.uid == theirs.meta.uid => Ok(Base {

@@ -99,12 +99,12 @@ impl Writes {
         self.in_flight > 0 || self.unanswered.is_some()
     }
 
-    fn end(&mut self, outcome: Outcome, sent: Instant) {
+    fn end(&mut self, outcome: Fate, sent: Instant) {
         self.in_flight = self.in_flight.saturating_sub(1);
         match outcome {
-            Outcome::NotApplied => {}
-            Outcome::Unknown => self.unanswered = Some(Instant::now()),
-            Outcome::Applied(Answered { version, .. }) => {
+            Fate::NotApplied => {}
+            Fate::Unknown => self.unanswered = Some(Instant::now()),
+            Fate::Applied(Answered { version, .. }) => {
                 self.landed = self.landed.max(version);
                 self.unanswered.take_if(|ended| *ended + LATE_WRITES < sent);
             }
@@ -134,7 +134,7 @@ impl Ledger {
             writer,
             is_status,
             sent: Instant::now(),
-            outcome: Outcome::Unknown,
+            outcome: Fate::Unknown,
         }
     }
 
@@ -180,12 +180,12 @@ pub struct Ticket<'a> {
     writer: u64,
     is_status: bool,
     sent: Instant,
-    outcome: Outcome,
+    outcome: Fate,
 }
 
 /// What is known of whether a write was stored.
 #[derive(Clone, Copy)]
-enum Outcome {
+enum Fate {
     Unknown,
     NotApplied,
     Applied(Answered),
@@ -194,7 +194,7 @@ enum Outcome {
 impl Ticket<'_> {
     /// The server answered with this version.
     pub fn applied(mut self, version: u64, manager: &str) {
-        self.outcome = Outcome::Applied(Answered {
+        self.outcome = Fate::Applied(Answered {
             version,
             manager: hash(manager) as u32,
             is_status: self.is_status,
@@ -203,14 +203,14 @@ impl Ticket<'_> {
 
     /// The server certainly stored nothing.
     pub fn not_applied(mut self) {
-        self.outcome = Outcome::NotApplied;
+        self.outcome = Fate::NotApplied;
     }
 }
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut records = self.ledger.0.lock();
-        if let Outcome::Applied(write) = self.outcome {
+        if let Fate::Applied(write) = self.outcome {
             records.highest = records.highest.max(write.version);
             records.entry(self.writer).add(write);
         }

@@ -9,4 +9,4 @@ mod sender;
 pub use ledger::{History, LATE_WRITES, Writes};
 pub use reply::Reply;
 pub use request::Write;
-pub use sender::{Hold, Sender};
+pub use sender::{Buffering, Sender};

@@ -17,7 +17,7 @@ use crate::{
 
 /// Whether to hold the body of a successful reply, to find out which version it shows.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Hold {
+pub enum Buffering {
     /// Only if the ledger needs to know.
     ForLedger,
     IfRoom,
@@ -46,7 +46,7 @@ impl Sender {
         write: &Write,
         head: &Head,
         payload: Payload,
-        hold: Hold,
+        hold: Buffering,
     ) -> Result<Reply, Failure> {
         let is_entered = write.edits() && !write.is_dry_run() && !write.target.resource.is_lease();
         let ticket = is_entered.then(|| {
@@ -66,9 +66,11 @@ impl Sender {
             // A 409 is read whole, so that it can still go back if the connection breaks during the rescue.
             _ if code == StatusCode::CONFLICT => Reply::read(response, Payload::hold).await?,
             _ if !code.is_success() => Reply::unread(response),
-            Hold::Always => Reply::read(response, Payload::hold_regardless).await?,
-            Hold::ForLedger if !is_entered => Reply::unread(response),
-            Hold::ForLedger | Hold::IfRoom => Reply::read(response, Payload::hold).await?,
+            Buffering::Always => Reply::read(response, Payload::hold_regardless).await?,
+            Buffering::ForLedger if !is_entered => Reply::unread(response),
+            Buffering::ForLedger | Buffering::IfRoom => {
+                Reply::read(response, Payload::hold).await?
+            }
         };
         match (ticket, reply.shows.as_ref().and_then(|meta| meta.version())) {
             (Some(ticket), _) if code.is_client_error() => ticket.not_applied(),

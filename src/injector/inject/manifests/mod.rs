@@ -8,7 +8,7 @@ mod tests;
 use serde_json::Value;
 
 use super::{
-    Editor, Injector, OPT_IN_LABEL, Outcome, Reason, Stage, Surroundings, original,
+    Editor, Injection, Injector, OPT_IN_LABEL, SkipReason, Stage, Surroundings, original,
     pod::{self, items, text},
 };
 use crate::base::encoding::Encoding;
@@ -48,7 +48,7 @@ pub fn filter(injector: Option<&Injector>, input: &[u8]) -> Result<Filtered, Par
     })?;
     let mut documents = stream::split(&source)?;
 
-    let mut run = Run {
+    let mut run = Traversal {
         injector,
         neighbours: Neighbours::default(),
         changes: Vec::new(),
@@ -77,14 +77,14 @@ pub fn filter(injector: Option<&Injector>, input: &[u8]) -> Result<Filtered, Par
 }
 
 /// One pass over the manifests.
-struct Run<'a> {
+struct Traversal<'a> {
     injector: Option<&'a Injector>,
     neighbours: Neighbours,
     changes: Vec<String>,
     warnings: Vec<String>,
 }
 
-impl Run<'_> {
+impl Traversal<'_> {
     fn visit(&mut self, group: &str, kind: &str, object: &mut Value) -> Result<(), String> {
         let is_left_alone = self.injector.is_some() && pod::opts_out(object)
             // Such a Rollout borrows a Deployment's template.
@@ -144,15 +144,15 @@ impl Run<'_> {
         let stage = Stage::Manifest(self.neighbours.account(namespace, pod));
         let mut editor = Editor::new(pod.clone());
         match injector.inject(&mut editor, stage, surroundings) {
-            Outcome::Untouched => Ok(None),
-            Outcome::Injected { warnings } => {
+            Injection::Untouched => Ok(None),
+            Injection::Injected { warnings } => {
                 (self.warnings).extend(warnings.iter().map(|it| format!("{title}: {it}")));
                 Ok(Some(editor.into_pod()))
             }
-            Outcome::Skipped(skip) if skip.reason == Reason::Malformed => {
+            Injection::Skipped(skip) if skip.reason == SkipReason::Malformed => {
                 Err(format!("in the pod of {title}, {}", skip.detail))
             }
-            Outcome::Skipped(skip) => {
+            Injection::Skipped(skip) => {
                 self.warnings
                     .push(format!("{title} is not injected: {skip}"));
                 Ok(None)
@@ -172,10 +172,10 @@ fn is_unwanted_hook(object: &Value, pod: &Value) -> bool {
 }
 
 /// Called with an object's group and kind.
-type Visitor<'a> = dyn FnMut(&str, &str, &mut Value) -> Result<(), String> + 'a;
+type ObjectVisitor<'a> = dyn FnMut(&str, &str, &mut Value) -> Result<(), String> + 'a;
 
 impl stream::Document<'_> {
-    fn each_object(&mut self, visit: &mut Visitor) -> Result<(), ParseError> {
+    fn each_object(&mut self, visit: &mut ObjectVisitor) -> Result<(), ParseError> {
         if self.value.is_null() {
             return Ok(());
         }
@@ -185,7 +185,11 @@ impl stream::Document<'_> {
 }
 
 /// `implied` is the version and kind of a typed list's items, which do not state their own.
-fn walk(object: &mut Value, implied: (&str, &str), visit: &mut Visitor) -> Result<(), String> {
+fn walk(
+    object: &mut Value,
+    implied: (&str, &str),
+    visit: &mut ObjectVisitor,
+) -> Result<(), String> {
     let [version, kind] = [("apiVersion", implied.0), ("kind", implied.1)]
         .map(|(key, implied)| object[key].as_str().unwrap_or(implied).to_owned());
     if !object.is_object() || version.is_empty() || kind.is_empty() {

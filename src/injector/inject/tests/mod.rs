@@ -8,7 +8,7 @@ mod skips;
 use serde_json::{Value, json};
 
 use super::{
-    Editor, Injector, Outcome, Reason, Stage, Surroundings,
+    Editor, Injection, Injector, SkipReason, Stage, Surroundings,
     pod::{items, named, text},
     surroundings::Account,
     token::{STANDARD_DIR, projected_volume},
@@ -64,7 +64,7 @@ fn with_container(fields: &str) -> Value {
     ))
 }
 
-fn run(injector: &Injector, pod: &Value, stage: Stage) -> (Value, Outcome) {
+fn run(injector: &Injector, pod: &Value, stage: Stage) -> (Value, Injection) {
     run_among(injector, pod, stage, Surroundings::UNKNOWN)
 }
 
@@ -73,7 +73,7 @@ fn run_among(
     pod: &Value,
     stage: Stage,
     surroundings: Surroundings,
-) -> (Value, Outcome) {
+) -> (Value, Injection) {
     let mut editor = Editor::new(pod.clone());
     let outcome = injector.inject(&mut editor, stage, surroundings);
     (editor.into_pod(), outcome)
@@ -81,7 +81,7 @@ fn run_among(
 
 fn injected_at(pod: &Value, stage: Stage) -> Value {
     let (pod, outcome) = run(&injector(), pod, stage);
-    assert_eq!(outcome, Outcome::Injected { warnings: vec![] });
+    assert_eq!(outcome, Injection::Injected { warnings: vec![] });
     pod
 }
 

@@ -42,7 +42,7 @@ fn the_sidecar_runs_as_the_only_user_who_may_read_the_token() {
         }
         assert!(context(&owned(at, field, 1000, "fsGroup: 5"))["runAsUser"].is_null());
         let (_, outcome) = run(&injector(), &owned(at, field, 0, ""), Stage::Admission);
-        assert!(matches!(outcome, Outcome::Skipped(skip) if skip.reason == Reason::NoToken));
+        assert!(matches!(outcome, Injection::Skipped(skip) if skip.reason == SkipReason::NoToken));
     }
 }
 

@@ -171,7 +171,7 @@ fn a_container_with_another_api_server_is_not_redirected() {
     ));
     let (after, outcome) = run(&injector(), &before, Stage::Admission);
     assert!(
-        matches!(outcome, Outcome::Injected { warnings } if warnings[0].contains("\"helper\""))
+        matches!(outcome, Injection::Injected { warnings } if warnings[0].contains("\"helper\""))
     );
     assert_eq!(container(&after, "helper"), container(&before, "helper"));
 }

@@ -39,7 +39,7 @@ proptest! {
         let mut injector = injector();
         injector.image_pull_secret = vec!["ours".into()];
         let (injected, outcome) = run(&injector, &pod, Stage::Manifest(None));
-        let expected = matches!(outcome, Outcome::Injected { .. }).then_some(pod);
+        let expected = matches!(outcome, Injection::Injected { .. }).then_some(pod);
         prop_assert_eq!(restore(&injected).unwrap(), expected);
     }
 }

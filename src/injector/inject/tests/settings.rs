@@ -14,7 +14,7 @@ fn read(default: &str, namespace: &str, pod: &str) -> (String, String, Vec<Strin
         ..Surroundings::UNKNOWN
     };
     let pod = admitted(&format!("metadata: {{{pod}}}"));
-    let (pod, Outcome::Injected { warnings }) =
+    let (pod, Injection::Injected { warnings }) =
         run_among(&injector, &pod, Stage::Admission, surroundings)
     else {
         panic!("the pod was not injected");

@@ -72,7 +72,7 @@ fn a_second_injection_changes_nothing_and_keeps_what_others_edited() {
         for stage in [Stage::Admission, Stage::Manifest(None)] {
             assert_eq!(
                 run(&injector(), &pod, stage),
-                (pod.clone(), Outcome::Untouched)
+                (pod.clone(), Injection::Untouched)
             );
         }
     }

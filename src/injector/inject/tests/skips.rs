@@ -1,14 +1,14 @@
 use super::*;
 
 /// Why the pod is skipped. A skip must leave it as it was.
-fn skipped_at(pod: &Value, stage: Stage) -> Reason {
+fn skipped_at(pod: &Value, stage: Stage) -> SkipReason {
     match run(&injector(), pod, stage) {
-        (after, Outcome::Skipped(skip)) if after == *pod => skip.reason,
+        (after, Injection::Skipped(skip)) if after == *pod => skip.reason,
         other => panic!("{pod} gave {other:?}"),
     }
 }
 
-fn skipped(pod: &Value) -> Reason {
+fn skipped(pod: &Value) -> SkipReason {
     skipped_at(pod, Stage::Admission)
 }
 
@@ -17,7 +17,7 @@ fn a_pod_that_opts_out_is_untouched() {
     let pod = admitted("metadata: {labels: {restatus.dev/inject: 'false'}}");
     assert_eq!(
         run(&injector(), &pod, Stage::Admission),
-        (pod, Outcome::Untouched)
+        (pod, Injection::Untouched)
     );
 }
 
@@ -25,7 +25,7 @@ fn a_pod_that_opts_out_is_untouched() {
 fn pods_on_the_hosts_network_or_on_windows_are_skipped() {
     assert_eq!(
         skipped(&admitted("spec: {hostNetwork: true}")),
-        Reason::HostNetwork
+        SkipReason::HostNetwork
     );
     for spec in [
         "os: {name: windows}",
@@ -35,7 +35,7 @@ fn pods_on_the_hosts_network_or_on_windows_are_skipped() {
     ] {
         assert_eq!(
             skipped(&admitted(&format!("spec: {{{spec}}}"))),
-            Reason::Windows
+            SkipReason::Windows
         );
     }
 }
@@ -43,15 +43,15 @@ fn pods_on_the_hosts_network_or_on_windows_are_skipped() {
 #[test]
 fn a_pod_without_a_token_is_skipped() {
     let off = Account::new(&json!({"automountServiceAccountToken": false}));
-    assert_eq!(skipped(&manifest("{}")), Reason::NoToken);
+    assert_eq!(skipped(&manifest("{}")), SkipReason::NoToken);
     assert_eq!(
         skipped_at(&manifest("{}"), Stage::Manifest(Some(&off))),
-        Reason::NoToken
+        SkipReason::NoToken
     );
     let refusing = manifest("spec: {automountServiceAccountToken: false}");
     assert_eq!(
         skipped_at(&refusing, Stage::Manifest(None)),
-        Reason::NoToken
+        SkipReason::NoToken
     );
     injected_at(
         &manifest("spec: {automountServiceAccountToken: true}"),
@@ -63,21 +63,21 @@ fn a_pod_without_a_token_is_skipped() {
 fn a_token_that_the_sidecar_could_not_use_is_no_token() {
     let mut private = admitted("{}");
     private["spec"]["volumes"][0]["projected"]["defaultMode"] = 0o400.into();
-    assert_eq!(skipped(&private), Reason::NoToken);
+    assert_eq!(skipped(&private), SkipReason::NoToken);
     private["spec"]["securityContext"] = json!({"fsGroup": 2000});
     injected(&private);
 
     let mut without_ca = admitted("{}");
     without_ca["spec"]["volumes"][0]["projected"]["sources"] =
         json!([{"serviceAccountToken": {"path": "token"}}]);
-    assert_eq!(skipped(&without_ca), Reason::NoToken);
+    assert_eq!(skipped(&without_ca), SkipReason::NoToken);
 }
 
 #[test]
 fn a_pod_that_no_redirect_would_reach_is_skipped() {
     let mut pod = with_container("args: [--kubeconfig=/etc/other]");
     pod["metadata"]["annotations"] = json!({"restatus.dev/redirect": "kubeconfig"});
-    assert_eq!(skipped(&pod), Reason::NoRedirect);
+    assert_eq!(skipped(&pod), SkipReason::NoRedirect);
 }
 
 #[test]
@@ -85,31 +85,31 @@ fn a_clash_skips_the_pod_until_an_annotation_settles_it() {
     for (fields, reason, key, value) in [
         (
             "containers: [{name: m, ports: [{containerPort: 17443}]}]",
-            Reason::PortClash,
+            SkipReason::PortClash,
             "port",
             "2000",
         ),
         (
             "containers: [{name: m, ports: [{containerPort: 17080}]}]",
-            Reason::PortClash,
+            SkipReason::PortClash,
             "admin-port",
             "2000",
         ),
         (
             "containers: [{name: restatus}]",
-            Reason::NameClash,
+            SkipReason::NameClash,
             "name",
             "other",
         ),
         (
             "volumes: [{name: restatus-state}]",
-            Reason::NameClash,
+            SkipReason::NameClash,
             "name",
             "other",
         ),
         (
             "containers: [{name: m, volumeMounts: [{name: v, mountPath: /run/restatus}]}]",
-            Reason::NameClash,
+            SkipReason::NameClash,
             "name",
             "other",
         ),
@@ -147,7 +147,7 @@ fn a_bad_annotation_skips_the_pod_and_is_named() {
         ("memory-limit", "128m"),
     ] {
         let pod = annotated(&format!("restatus.dev/{key}: '{value}'"));
-        assert_eq!(skipped(&pod), Reason::BadAnnotation, "{key}: {value}");
+        assert_eq!(skipped(&pod), SkipReason::BadAnnotation, "{key}: {value}");
         let (_, outcome) = run(&injector(), &pod, Stage::Admission);
         assert!(
             format!("{outcome:?}").contains(&format!("restatus.dev/{key}")),
@@ -155,7 +155,7 @@ fn a_bad_annotation_skips_the_pod_and_is_named() {
         );
     }
     let inverted = annotated("restatus.dev/cpu-request: '2', restatus.dev/cpu-limit: '1'");
-    assert_eq!(skipped(&inverted), Reason::BadAnnotation);
+    assert_eq!(skipped(&inverted), SkipReason::BadAnnotation);
 }
 
 #[test]
@@ -165,14 +165,14 @@ fn an_unknown_annotation_only_warns() {
         &annotated("restatus.dev/stratgy: merge"),
         Stage::Admission,
     );
-    assert!(matches!(outcome, Outcome::Injected { warnings } if warnings[0].contains("stratgy")));
+    assert!(matches!(outcome, Injection::Injected { warnings } if warnings[0].contains("stratgy")));
 }
 
 #[test]
 fn a_reason_stays_short_however_long_the_annotation() {
     let pod = annotated(&format!("restatus.dev/strategy: {}", "x".repeat(200_000)));
     let (_, outcome) = run(&injector(), &pod, Stage::Admission);
-    assert!(matches!(outcome, Outcome::Skipped(skip) if skip.to_string().len() < 500));
+    assert!(matches!(outcome, Injection::Skipped(skip) if skip.to_string().len() < 500));
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn a_value_of_the_wrong_type_anywhere_gives_a_skip_or_a_whole_injection() {
             let mut damaged = pod.clone();
             *damaged.pointer_mut(&at).unwrap() = wrong;
             match run(&injector(), &damaged, Stage::Admission) {
-                (after, Outcome::Injected { .. }) => {
+                (after, Injection::Injected { .. }) => {
                     assert!(
                         has_arg(&after, "proxy")
                             && named(&after["spec"]["volumes"], "restatus-state").is_some(),

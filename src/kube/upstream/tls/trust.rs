@@ -11,7 +11,7 @@ use rustls::{
 };
 
 use super::{chain::Chain, pem, rules};
-use crate::{base::pki::crypto_provider, kube::kubeconfig::Cluster};
+use crate::{base::pki::crypto_provider, kube::kubeconfig::ClusterEntry};
 
 /// The rule by which a server's certificate is accepted.
 pub struct Trust(Arc<dyn ServerCertVerifier>);
@@ -19,7 +19,7 @@ pub struct Trust(Arc<dyn ServerCertVerifier>);
 impl Trust {
     /// For the API server: the cluster's CAs, or else the system's. Go refuses a CA together with
     /// `insecure-skip-tls-verify`. restatus 0.1 accepts that pair, so the safer of the two counts.
-    pub fn server(cluster: &Cluster) -> anyhow::Result<Self> {
+    pub fn server(cluster: &ClusterEntry) -> anyhow::Result<Self> {
         match roots(cluster)? {
             Some(roots) => Ok(Self::new(Some(roots))),
             None if cluster.insecure_skip_tls_verify => Ok(Self::new(None)),
@@ -28,7 +28,7 @@ impl Trust {
     }
 
     /// For an HTTPS proxy: the system's CAs, and the cluster's, which client-go uses for a proxy too.
-    pub fn proxy(cluster: &Cluster) -> anyhow::Result<Self> {
+    pub fn proxy(cluster: &ClusterEntry) -> anyhow::Result<Self> {
         match roots(cluster)? {
             Some(roots) => Self::system_and(roots),
             None => Self::server(cluster),
@@ -61,7 +61,7 @@ impl Trust {
     }
 }
 
-fn roots(cluster: &Cluster) -> anyhow::Result<Option<Vec<CertificateDer<'static>>>> {
+fn roots(cluster: &ClusterEntry) -> anyhow::Result<Option<Vec<CertificateDer<'static>>>> {
     let Some(ca) = &cluster.certificate_authority else {
         return Ok(None);
     };

@@ -206,13 +206,13 @@ fn a_marker_is_found_however_a_body_is_cut() {
     ] {
         let body = format!(r#"{{"metadata":{{"selfLink":"/a{sign}1&resourceVersion=2"}}}}"#);
         for size in 1..body.len() {
-            let mut finder = crate::kube::wire::marker::Finder::default();
+            let mut finder = crate::kube::wire::marker::MarkerFinder::default();
             let mut pieces = body.as_bytes().chunks(size);
             assert!(pieces.any(|piece| finder.feed(piece)), "{sign} {size}");
         }
         assert!(marker::with_lock(body.as_bytes()).is_some(), "{sign}");
     }
-    assert!(!crate::kube::wire::marker::Finder::default().feed(b"restatus=1"));
+    assert!(!crate::kube::wire::marker::MarkerFinder::default().feed(b"restatus=1"));
 }
 
 fn writable_metadata(object: &[u8]) -> serde_json::Value {

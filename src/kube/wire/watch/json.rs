@@ -11,7 +11,7 @@ const MAX_TEXT: usize = 24;
 
 /// How far the current line has been read.
 #[derive(Default)]
-pub struct Scanner {
+pub struct LineScanner {
     started: bool,
     kind: Option<EventKind>,
     version: Option<Option<u64>>,
@@ -40,7 +40,7 @@ enum Expected {
     Name,
 }
 
-impl Scanner {
+impl LineScanner {
     /// Calls `on_event` for each line that ends in `chunk`.
     pub fn feed(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(Event, usize)) {
         let length = chunk.len();

@@ -14,9 +14,9 @@ use super::object::Encoding;
 
 /// Finds the events of one watch, in any form that the API server sends.
 pub enum Scanner {
-    Json(json::Scanner),
-    Protobuf(protobuf::Scanner),
-    WebSocket(websocket::Scanner),
+    Json(json::LineScanner),
+    Protobuf(protobuf::FrameScanner),
+    WebSocket(websocket::WebSocketScanner),
 }
 
 impl Scanner {

@@ -16,14 +16,14 @@ const PREFIX: usize = 2048;
 
 /// How far the current frame has been read.
 #[derive(Default)]
-pub struct Scanner {
+pub struct FrameScanner {
     /// The start of a frame that did not come in one piece.
     head: Vec<u8>,
     /// How much of that frame has gone by.
     seen: usize,
 }
 
-impl Scanner {
+impl FrameScanner {
     /// Calls `on_event` for each frame that ends in `chunk`.
     pub fn feed(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(Event, usize)) {
         let length = chunk.len();

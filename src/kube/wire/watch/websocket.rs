@@ -10,15 +10,15 @@ const MAX_HEADER: usize = 14;
 
 /// How far the server's current frame has been read.
 #[derive(Default)]
-pub struct Scanner {
-    events: json::Scanner,
+pub struct WebSocketScanner {
+    events: json::LineScanner,
     /// The start of a frame's header. It stays full for good if the header is invalid.
     header: Vec<u8>,
     /// The frame whose payload is going by, and how many bytes of that are still to come.
     frame: Option<(FrameHeader, u64)>,
 }
 
-impl Scanner {
+impl WebSocketScanner {
     /// Calls `on_event` for each message that ends in `chunk`.
     pub fn feed(&mut self, chunk: &[u8], mut on_event: impl FnMut(Event, usize)) {
         let mut rest = chunk;

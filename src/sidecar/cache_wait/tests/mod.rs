@@ -33,7 +33,7 @@ fn pod(version: u64) -> Meta {
     }
 }
 
-async fn timed(registry: &CacheWait, answer: Answer<'_>) -> Duration {
+async fn timed(registry: &CacheWait, answer: Outgoing<'_>) -> Duration {
     let (started, pods) = (Instant::now(), Target::parse(PODS).unwrap().resource);
     registry.wait(&pods, answer).await;
     started.elapsed()
@@ -41,7 +41,7 @@ async fn timed(registry: &CacheWait, answer: Answer<'_>) -> Duration {
 
 /// How long a rescue's answer is held, since that one never skips its wait.
 async fn held(registry: &CacheWait, version: u64) -> Duration {
-    let answer = Answer {
+    let answer = Outgoing {
         writer: 0,
         arrived: Instant::now(),
         made_from: None,

@@ -57,7 +57,7 @@ impl Controller {
     }
 
     async fn answer(&self, object: u64, arrived: Instant, from: u64, after: After) -> Duration {
-        let answer = Answer {
+        let answer = Outgoing {
             writer: object,
             arrived,
             made_from: Some(from),

@@ -33,13 +33,13 @@ const OVERHEAD: usize = 128;
 pub struct Store {
     path: PathBuf,
     budget: &'static Part,
-    state: Mutex<State>,
+    state: Mutex<Contents>,
 }
 
 /// What [`Store`] keeps under its lock.
 #[derive(Default)]
-struct State {
-    objects: HashMap<u64, Entry>,
+struct Contents {
+    objects: HashMap<u64, Line>,
     /// The open file and its length. None while it does not have all that is in memory.
     file: Option<(File, usize)>,
     /// The last attempt to write it failed.
@@ -47,7 +47,7 @@ struct State {
 }
 
 /// The fences of one object. They are kept as their line, which is their smallest form.
-struct Entry {
+struct Line {
     line: Box<str>,
     next_expiry: i64,
     _share: Share,
@@ -67,7 +67,7 @@ impl Store {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             other => other.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let (mut state, mut damaged) = (State::default(), 0);
+        let (mut state, mut damaged) = (Contents::default(), 0);
         // A kill can cut the last line short. Its answer had not gone out.
         let lines = bytes.split_inclusive(|byte| *byte == b'\n');
         for line in lines.filter(|line| line.ends_with(b"\n")) {
@@ -146,7 +146,7 @@ impl Store {
         }
     }
 
-    fn rewrite(&self, state: &mut State) -> bool {
+    fn rewrite(&self, state: &mut Contents) -> bool {
         let mut text = format!("{{\"format\":{FORMAT}}}\n");
         text.extend(state.objects.values().map(|entry| &*entry.line));
         let opened = files::write(&self.path, text.as_bytes(), 0o600)
@@ -163,7 +163,7 @@ impl Store {
     }
 }
 
-impl State {
+impl Contents {
     /// Replaces one object's fences, and gives their line.
     fn set(&mut self, object: u64, posts: &Posts, budget: &'static Part) -> String {
         let line = serde_json::to_string(&(object, posts)).unwrap_or_default() + "\n";
@@ -172,7 +172,7 @@ impl State {
                 let (_share, line) = (budget.take(line.len() + OVERHEAD), line.as_str().into());
                 self.objects.insert(
                     object,
-                    Entry {
+                    Line {
                         line,
                         next_expiry,
                         _share,
