@@ -1,12 +1,10 @@
 //! Log lines: their flags, their level, and a limit on their rate.
 
-use std::{
-    sync::OnceLock,
-    time::{Duration, Instant},
-};
+use std::{sync::OnceLock, time::Duration};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tracing::Level;
 use tracing_subscriber::{Registry, filter::Targets, prelude::*, reload};
 

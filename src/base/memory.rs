@@ -16,14 +16,17 @@ pub const PARSED: usize = 32 * MIB;
 const FOR_TRAFFIC: usize = 38 * MIB;
 const FOR_SMALL_BODIES: usize = 4 * MIB;
 const FOR_UNREAD: usize = 20 * MIB;
-const FOR_COPIES: usize = 5 * MIB;
-const FOR_ECHOES: usize = 3 * MIB;
-const FOR_FENCES: usize = 3 * MIB;
+/// The hidden answers that are remembered for follow-up writes.
+pub const FOR_HIDDEN_ANSWERS: usize = 5 * MIB;
+/// The objects that watches are to repeat.
+pub const FOR_ECHOES: usize = 3 * MIB;
+/// The fences behind true answers.
+pub const FOR_FENCES: usize = 3 * MIB;
 /// The fences' file counts too, since a sidecar's state folder is in memory.
 pub const FENCE_FILE: usize = 4 * MIB;
 
 const _: () = {
-    let for_answers = FOR_COPIES + FOR_ECHOES + FOR_FENCES + FENCE_FILE;
+    let for_answers = FOR_HIDDEN_ANSWERS + FOR_ECHOES + FOR_FENCES + FENCE_FILE;
     assert!(PROGRAM + PARSED + FOR_TRAFFIC + FOR_SMALL_BODIES + FOR_UNREAD + for_answers < LIMIT);
 };
 
@@ -33,12 +36,6 @@ pub static TRAFFIC: Part = Part::new(FOR_TRAFFIC);
 pub static SMALL_BODIES: Part = Part::new(FOR_SMALL_BODIES);
 /// What the API server has sent and the controller has not taken yet.
 pub static UNREAD: Part = Part::new(FOR_UNREAD);
-/// The hidden answers that are remembered for follow-up writes.
-pub static COPIES: Part = Part::new(FOR_COPIES);
-/// The objects that watches are to repeat.
-pub static ECHOES: Part = Part::new(FOR_ECHOES);
-/// The fences behind true answers.
-pub static FENCES: Part = Part::new(FOR_FENCES);
 
 /// A part of the budget, and how much of it is in use.
 pub struct Part {
@@ -59,6 +56,11 @@ impl Part {
             size,
             used: AtomicUsize::new(0),
         }
+    }
+
+    /// A part that is never freed, so that its shares can go anywhere. Make it once, at the start.
+    pub fn lasting(size: usize) -> &'static Self {
+        Box::leak(Box::new(Self::new(size)))
     }
 
     /// Counts memory that cannot be refused. Whatever can be refused then has that much less room.

@@ -122,15 +122,14 @@ pub async fn run(args: WebhookArgs) -> anyhow::Result<ExitCode> {
         }
         Err(_) => None,
     };
-    let lookups = client
-        .clone()
-        .filter(|_| !args.no_lookups)
-        .map(|client| Lookups {
+    let lookups = client.clone().filter(|_| !args.no_lookups).map(|client| {
+        Lookups::new(
             client,
-            is_required: args.require_lookups,
-            deployment: args.deployment,
-            stopping: stopping.clone(),
-        });
+            args.require_lookups,
+            args.deployment,
+            stopping.clone(),
+        )
+    });
     let source = match (
         args.tls_cert.zip(args.tls_key),
         args.self_signed.zip(client),

@@ -2,5 +2,6 @@
 
 pub mod kubeconfig;
 pub mod upstream;
+pub mod verb;
 pub mod wire;
 pub mod yaml;

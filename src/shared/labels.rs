@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::kube::wire::path::Resource;
+
 const MAX_RESOURCES: usize = 1024;
 const MAX_LENGTH: usize = 253;
 
@@ -15,7 +17,12 @@ pub struct ResourceLabels {
     pub resource: &'static str,
 }
 
+/// Gives out the labels of one proxy.
+#[derive(Default)]
+pub struct Labeller(Mutex<Known>);
+
 /// The resources that have labels of their own.
+#[derive(Default)]
 struct Known {
     by_group: BTreeMap<&'static str, BTreeSet<&'static str>>,
     count: usize,
@@ -27,15 +34,6 @@ impl ResourceLabels {
         resource: "other",
     };
 
-    /// Only a resource that the server has shown to exist takes up a place, so typos crowd out nothing.
-    pub fn of(group: &str, resource: &str, exists: bool) -> Self {
-        static KNOWN: Mutex<Known> = Mutex::new(Known {
-            by_group: BTreeMap::new(),
-            count: 0,
-        });
-        KNOWN.lock().labels(group, resource, exists)
-    }
-
     /// Whether these are the labels that stand for any resource which has none of its own.
     pub fn is_other(group: &str, resource: &str) -> bool {
         (group, resource) == (Self::OTHER.group, Self::OTHER.resource)
@@ -44,6 +42,13 @@ impl ResourceLabels {
     /// Adds one to a counter that has just these labels.
     pub fn count(self, counter: &'static str) {
         metrics::counter!(counter, "group" => self.group, "resource" => self.resource).increment(1);
+    }
+}
+
+impl Labeller {
+    /// Only a resource that the server has shown to exist takes up a place, so typos crowd out nothing.
+    pub fn of(&self, resource: &Resource, exists: bool) -> ResourceLabels {
+        (self.0.lock()).labels(&resource.group, &resource.plural, exists)
     }
 }
 
@@ -79,10 +84,7 @@ mod tests {
 
     #[test]
     fn strange_and_surplus_resources_share_one_series() {
-        let mut known = Known {
-            by_group: BTreeMap::new(),
-            count: 0,
-        };
+        let mut known = Known::default();
         assert_eq!(known.labels("", "a\"b\n", true), ResourceLabels::OTHER);
         assert_eq!(known.labels("", "typo", false), ResourceLabels::OTHER);
         let distinct: BTreeSet<_> = (0..2000)

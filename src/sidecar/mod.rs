@@ -4,6 +4,7 @@ pub mod cache_wait;
 pub mod echo;
 pub mod identity;
 pub mod journal;
+pub mod own_writes;
 pub mod proxy;
 pub mod rescue;
 pub mod write;

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use http::{Request, Response, StatusCode, header::CONTENT_TYPE};
 use http_body_util::Full;
 use hyper::body::{Body, Incoming};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use address::{Address, is_localhost};
@@ -52,7 +52,7 @@ impl Server {
         let (connections, recent, mut last_id) = (TaskTracker::new(), Recent::new(), 0);
         let (warnings, closes_idle) = (RateLimit::new(), idle_timeout.is_some());
         let warn = |problem: &str| {
-            if let Some(suppressed) = warnings.admit(std::time::Instant::now()) {
+            if let Some(suppressed) = warnings.admit(Instant::now()) {
                 tracing::warn!(problem, suppressed, "cannot take a connection");
             }
         };

@@ -57,7 +57,7 @@ impl Draft {
         merged: &Map<String, Value>,
         stand_ins: &StandIns,
     ) -> Result<Self, Unreadable> {
-        let Sides { base, ours, theirs } = case.objects;
+        let Sides { base, ours, theirs } = case.objects();
         let source = |theirs_left_it, ours_left_it| match (theirs_left_it, ours_left_it) {
             (true, _) => Side::Stored,
             (false, true) => Side::Base,
@@ -93,11 +93,11 @@ impl Draft {
         Ok(Self {
             spec: source(
                 same_spec(base, theirs),
-                case.endpoint == Endpoint::Status || !case.objects.ours_changed_spec(),
+                case.facts.endpoint == Endpoint::Status || !case.objects().ours_changed_spec(),
             ),
             status: source(
                 same_status(base, theirs),
-                !case.changes_status() || !case.objects.ours_changed_status(),
+                !case.changes_status() || !case.objects().ours_changed_status(),
             ),
             from_base,
             ours: text(&in_ours)?,

@@ -19,4 +19,4 @@ pub use fence::{Edit, Fence, Provenance, Traits};
 pub use parse::Unreadable;
 pub use retry::{Answer, Decision, Explanation, Retry, decide, expected, overwrite};
 pub use unseen::Parts;
-pub use versions::{Form, Versions, step};
+pub use versions::{step, trail};

@@ -1,17 +1,18 @@
 //! From three versions to the body of a retry.
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::{
     answer::Draft,
     parse::{Parser, Unreadable, split},
-    versions::{Form, Versions},
+    versions::parse,
 };
 use crate::{
     engine::merge::{
-        Cause, Changes, Clash, Comparison, Endpoint, Objection, OwnWrite, Strategy, last_written,
-        patch, same_content, same_spec, same_status,
+        Cause, Changes, Clash, Comparison, Endpoint, Facts, Form, Objection, OwnWrite, Sides,
+        Strategy, last_written, patch, same_content, same_spec, same_status,
     },
     kube::wire::json::{Members, splice},
 };
@@ -72,23 +73,26 @@ pub struct Explanation {
 }
 
 /// Decides a conflict. Under `observe` only the explanation has a meaning.
-pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unreadable> {
-    let parsed = versions.parse()?;
-    let case = versions.case(&parsed);
-    let (comparison, objects) = (Comparison::new(case), case.objects);
+pub fn decide(
+    json: &Sides<Bytes>,
+    facts: &Facts,
+    strategy: Strategy,
+) -> Result<Decision, Unreadable> {
+    let (case, stand_ins) = parse(json, facts)?;
+    let (comparison, objects) = (Comparison::new(&case), case.objects());
     // If theirs changed the part for which ours has only a placeholder, what would rescue it is not known.
-    let is_known = !versions.ours_is_opaque
-        || match versions.endpoint {
+    let is_known = !facts.ours_is_opaque
+        || match facts.endpoint {
             Endpoint::Status => same_status(objects.base, objects.theirs),
             Endpoint::Object => same_spec(objects.base, objects.theirs),
         };
     // `strict` never gets this far with a new spec or a deletion.
-    let hides = !versions.keeps_its_copy
+    let hides = !facts.keeps_its_copy
         && (!same_spec(objects.base, objects.theirs) || case.deletion_began());
     // A patch does not show which copy it was made from. A hidden answer built on base would take
     // the caller's own later writes out of that copy, and its next patch could then undo them.
     let hides_own_write =
-        hides && versions.form == Form::MergePatch && versions.own_write != OwnWrite::None;
+        hides && facts.form == Form::MergePatch && facts.own_write != OwnWrite::None;
     let explanation = Explanation {
         cause: comparison.cause(),
         needs: comparison.needs().filter(|_| is_known && !hides_own_write),
@@ -102,17 +106,17 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
         Err(objection) => Err(objection),
         Ok(()) => {
             let merged = comparison.into_merged(strategy);
-            let body = match versions.form {
-                Form::Object => replace_members(&split(&versions.json.theirs)?, &merged),
+            let body = match facts.form {
+                Form::Object => replace_members(&split(&json.theirs)?, &merged),
                 Form::MergePatch => locked_patch(objects.theirs, &merged),
             };
             // If the caller wrote after base and theirs equals base again, that write was taken
             // back, and is skipped too.
-            let skips = !same_content(objects.base, objects.theirs) || versions.skips_own_write();
+            let skips = !same_content(objects.base, objects.theirs) || facts.skips_own_write();
             Ok(Retry {
-                body: parsed.stand_ins.unfold(body.ok_or(Unreadable::Malformed)?),
+                body: stand_ins.unfold(body.ok_or(Unreadable::Malformed)?),
                 answer: match (hides, skips) {
-                    (true, _) => Answer::Hidden(Draft::new(&case, &merged, &parsed.stand_ins)?),
+                    (true, _) => Answer::Hidden(Draft::new(&case, &merged, &stand_ins)?),
                     (false, true) => Answer::True,
                     (false, false) => Answer::Plain,
                 },
@@ -124,7 +128,7 @@ pub fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unrea
         explanation,
         status_is_contested: case.changes_status() && !same_status(objects.base, objects.theirs),
         base_written: last_written(objects.base, None),
-        manager_wrote: last_written(objects.theirs, Some(&versions.manager)),
+        manager_wrote: last_written(objects.theirs, Some(&facts.manager)),
     })
 }
 

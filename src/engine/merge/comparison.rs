@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{
+    case::Case,
     compare::{entries, members, same},
     findings::Findings,
     list_keys::ListKeys,
@@ -16,31 +17,9 @@ use super::{
     verdict::{Cause, Clash, Objection, OwnWrite, Strategy},
 };
 
-/// A conflict, parsed.
-#[derive(Clone, Copy)]
-pub struct Case<'a> {
-    /// Whole objects. A member of the spec may be left out of all three if nobody changed it.
-    pub objects: Sides<&'a Value>,
-    /// The merge patch that made ours from base, or null.
-    pub patch: &'a Value,
-    pub endpoint: Endpoint,
-    /// Whether the server would store ours' status. It does not on an update of a kind with a
-    /// status subresource.
-    pub writes_status: bool,
-    /// A placeholder stands for the status or the spec that ours writes, and may hide any change.
-    pub ours_is_opaque: bool,
-    /// The API version of all three, as `managedFields` spells it.
-    pub api_version: &'a str,
-    pub own_write: OwnWrite,
-    /// The annotations by which an update takes a deliberate lock.
-    pub locks: &'a [&'a str],
-    /// Ours sets other `managedFields` than base has.
-    pub rewrites_managed_fields: bool,
-}
-
 /// All that can be merged, and what was found on the way.
 pub struct Comparison<'a> {
-    case: Case<'a>,
+    case: &'a Case<'a>,
     /// The merged metadata, and for an update the merged members of the spec.
     merged: Map<String, Value>,
     /// What was found while those members were merged.
@@ -50,14 +29,9 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(case: Case<'a>) -> Self {
-        let Case {
-            objects,
-            patch,
-            endpoint,
-            ..
-        } = case;
-        let keys = ListKeys::of(objects.theirs, case.api_version);
+    pub fn new(case: &'a Case<'a>) -> Self {
+        let (objects, patch, endpoint) = (case.objects(), &case.patch, case.facts.endpoint);
+        let keys = ListKeys::of(objects.theirs, &case.facts.api_version);
         let (mut merged, mut found) = (Map::new(), Findings::default());
 
         merged.insert(
@@ -80,7 +54,7 @@ impl<'a> Comparison<'a> {
             }
         }
         if endpoint == Endpoint::Object {
-            merge_spec(&case, &keys, &mut merged, &mut found);
+            merge_spec(case, &keys, &mut merged, &mut found);
         }
         let status =
             (case.changes_status() && !same_status(objects.base, objects.theirs)).then(|| {
@@ -107,13 +81,13 @@ impl<'a> Comparison<'a> {
 
     /// Whether a strategy rescues this conflict. `observe` is asked as `strict` is.
     pub fn verdict(&self, strategy: Strategy) -> Result<(), Objection> {
-        match self.case.endpoint {
+        match self.case.facts.endpoint {
             Endpoint::Status => self.status_write(strategy)?,
             // `overwrite` never overwrites anything through an update.
             Endpoint::Object => self.update(strategy.min(Strategy::Merge))?,
         }
         Clash::OwnWriteUnseen
-            .when(strategy.is_lossless() && self.case.own_write == OwnWrite::Contested)
+            .when(strategy.is_lossless() && self.case.facts.own_write == OwnWrite::Contested)
     }
 
     /// The mildest strategy that rescues this conflict.
@@ -125,9 +99,9 @@ impl<'a> Comparison<'a> {
 
     /// What theirs changed. The spec counts before the status, and the status before the metadata.
     pub fn cause(&self) -> Cause {
-        let Sides { base, theirs, .. } = self.case.objects;
+        let Sides { base, theirs, .. } = self.case.objects();
         // Without a status subresource, a change of the status moves the generation too.
-        let generation_tells = self.case.endpoint == Endpoint::Status;
+        let generation_tells = self.case.facts.endpoint == Endpoint::Status;
         if !same_spec(base, theirs) || generation_tells && self.spec_changed() {
             Cause::Spec
         } else if same_status(base, theirs) {
@@ -139,7 +113,8 @@ impl<'a> Comparison<'a> {
 
     /// The top-level members that replace those of theirs. Null removes one.
     pub fn into_merged(mut self, strategy: Strategy) -> Map<String, Value> {
-        let overwrites = strategy == Strategy::Overwrite && self.case.endpoint == Endpoint::Status;
+        let overwrites =
+            strategy == Strategy::Overwrite && self.case.facts.endpoint == Endpoint::Status;
         if self.case.changes_status() {
             let merged = self
                 .status
@@ -147,7 +122,7 @@ impl<'a> Comparison<'a> {
                 .map(|status| status.merged);
             self.merged.insert(
                 "status".into(),
-                merged.unwrap_or_else(|| self.case.objects.ours["status"].clone()),
+                merged.unwrap_or_else(|| self.case.objects().ours["status"].clone()),
             );
         }
         self.merged
@@ -162,7 +137,10 @@ impl<'a> Comparison<'a> {
         if strategy != Strategy::Overwrite {
             self.merged_status(strategy)?;
         }
-        let is_own = matches!(self.case.own_write, OwnWrite::Unseen | OwnWrite::Elsewhere);
+        let is_own = matches!(
+            self.case.facts.own_write,
+            OwnWrite::Unseen | OwnWrite::Elsewhere
+        );
         Clash::Collision.at(true, &self.found.collisions)?;
         Clash::Collision.at(
             strategy.is_lossless() && !(is_own && self.adds_something()),
@@ -171,7 +149,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn update(&self, strategy: Strategy) -> Result<(), Objection> {
-        let Sides { base, theirs, .. } = self.case.objects;
+        let Sides { base, theirs, .. } = self.case.objects();
         Clash::Lock.when(self.case.takes_a_lock())?;
         if self.case.rewrites_managed_fields {
             // The retry would have to choose between these entries and the other writer's.
@@ -183,11 +161,11 @@ impl<'a> Comparison<'a> {
         Clash::ObjectChanged.when(strategy <= Strategy::Strict)?;
         Clash::Deleting.when(self.case.deletion_began())?;
         Clash::OwnWriteUnseen
-            .when(strategy.is_lossless() && self.case.own_write != OwnWrite::None)?;
+            .when(strategy.is_lossless() && self.case.facts.own_write != OwnWrite::None)?;
         let theirs_changed_spec = !same_spec(base, theirs);
         // There may be more to clean up than the caller knew of.
         Clash::Finalizer.when(
-            metadata::removes_finalizer(self.case.objects)
+            metadata::removes_finalizer(self.case.objects())
                 && (theirs_changed_spec || !same_status(base, theirs)),
         )?;
 
@@ -200,8 +178,8 @@ impl<'a> Comparison<'a> {
         Clash::Collision.at(true, collisions)?;
         Clash::Collision.at(strategy.is_lossless(), repeats)?;
         Clash::Collision.at(strategy.is_lossless(), equal_fields)?;
-        let ours_changed_spec = self.case.objects.ours_changed_spec()
-            || entries(self.case.patch).any(|(name, _)| is_spec(name));
+        let ours_changed_spec = self.case.objects().ours_changed_spec()
+            || entries(&self.case.patch).any(|(name, _)| is_spec(name));
         Clash::Collision
             .when(strategy == Strategy::Safe && ours_changed_spec && theirs_changed_spec)?;
         self.merged_status(strategy)
@@ -211,8 +189,11 @@ impl<'a> Comparison<'a> {
         let Some(status) = &self.status else {
             return Ok(());
         };
-        let (found, lossless, own_write) =
-            (&status.found, strategy.is_lossless(), self.case.own_write);
+        let (found, lossless, own_write) = (
+            &status.found,
+            strategy.is_lossless(),
+            self.case.facts.own_write,
+        );
         // The deployment controller writes a condition, and then the same one with more beside it.
         let continues_own_write = own_write == OwnWrite::Unseen && self.adds_something();
         Clash::Superseded.at(true, &status.superseded)?;
@@ -228,8 +209,8 @@ impl<'a> Comparison<'a> {
 
     /// Whether a status write is known to change anything that theirs does not have yet.
     fn adds_something(&self) -> bool {
-        let status = self.case.objects.member("status").or(&EMPTY);
-        !self.case.ours_is_opaque
+        let status = self.case.objects().member("status").or(&EMPTY);
+        !self.case.facts.ours_is_opaque
             && !same(
                 self.status
                     .as_ref()
@@ -239,34 +220,13 @@ impl<'a> Comparison<'a> {
     }
 
     fn spec_changed(&self) -> bool {
-        let Sides { base, theirs, .. } = self.case.objects;
+        let Sides { base, theirs, .. } = self.case.objects();
         generation(base) != generation(theirs) || !same_spec(base, theirs)
     }
 }
 
-impl Case<'_> {
-    /// Whether the request changes the status, or names it in a patch.
-    pub fn changes_status(&self) -> bool {
-        self.endpoint == Endpoint::Status
-            || self.writes_status
-                && (self.objects.ours_changed_status() || self.patch.get("status").is_some())
-    }
-
-    /// Whether theirs has begun to delete the object.
-    pub fn deletion_began(&self) -> bool {
-        let began = self.objects.member("metadata").member("deletionTimestamp");
-        began.base.is_null() && !began.theirs.is_null()
-    }
-
-    fn takes_a_lock(&self) -> bool {
-        let annotations = self.objects.member("metadata").member("annotations");
-        let mut locks = self.locks.iter().map(|name| annotations.member(name));
-        locks.any(|lock| lock.ours_changed() && !lock.ours.is_null())
-    }
-}
-
 fn merge_spec(case: &Case, keys: &ListKeys, merged: &mut Map<String, Value>, found: &mut Findings) {
-    let objects = case.objects;
+    let objects = case.objects();
     for (name, ..) in members(objects.base, objects.ours).filter(|(name, ..)| is_spec(name)) {
         let (path, sides, keys) = (Path::Root(name), objects.member(name), keys.field(name));
         let value = FieldMerge {
@@ -278,7 +238,7 @@ fn merge_spec(case: &Case, keys: &ListKeys, merged: &mut Map<String, Value>, fou
             merged.insert(name.into(), value);
         }
     }
-    for (name, patch) in entries(case.patch).filter(|(name, _)| is_spec(name)) {
+    for (name, patch) in entries(&case.patch).filter(|(name, _)| is_spec(name)) {
         note_restated(
             &mut found.collisions,
             &Path::Root(name),

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
+    case::Case,
     compare::{members, same},
-    comparison::Case,
     keyed::Keyed,
     managers::{owners, stamped_between},
     metadata::WRITABLE,
@@ -35,7 +35,7 @@ pub struct Changes {
 impl Changes {
     /// Compares ours and theirs with base.
     pub fn of(case: &Case) -> Self {
-        let Sides { base, ours, theirs } = case.objects;
+        let Sides { base, ours, theirs } = case.objects();
         let mut changes = Self::default();
         let mut in_ours = |path: &Path| note(&mut changes.ours, path);
         if case.changes_status() {
@@ -47,7 +47,7 @@ impl Changes {
             );
         }
         visit_metadata(&WRITABLE, base, ours, &mut in_ours);
-        if case.endpoint == Endpoint::Object {
+        if case.facts.endpoint == Endpoint::Object {
             visit_spec(base, ours, &mut in_ours);
         }
         visit_object(base, theirs, &mut |path| note(&mut changes.theirs, path));

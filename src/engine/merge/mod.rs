@@ -1,6 +1,7 @@
 //! The three-way merge: parsed versions of an object in, merged members or an objection out.
 //! It has no I/O, clock, metrics or flags. Null stands for an absent value throughout.
 
+mod case;
 mod compare;
 mod comparison;
 mod diff;
@@ -10,7 +11,6 @@ mod list_keys;
 mod managers;
 mod metadata;
 mod observations;
-mod own_writes;
 mod parts;
 pub mod patch;
 mod path;
@@ -19,16 +19,18 @@ mod server_edits;
 mod sides;
 mod state;
 mod status;
+mod trail;
 mod verdict;
 
+pub use case::{Case, Facts, Form};
 pub use compare::{entries, fingerprint, instant, same};
-pub use comparison::{Case, Comparison};
+pub use comparison::Comparison;
 pub use diff::Changes;
 pub use managers::last_written;
 pub use metadata::WRITABLE;
 pub use observations::{conventional_key, is_read_by_name};
-pub use own_writes::{Author, Step, Trail};
 pub use parts::{Endpoint, generation, is_spec, same_content, same_spec, same_status};
 pub use server_edits::with_edits;
 pub use sides::Sides;
+pub use trail::{Author, Step, Trail};
 pub use verdict::{Cause, Clash, Objection, OwnWrite, Strategy};

@@ -12,9 +12,9 @@ static OTHER: LazyLock<Value> = LazyLock::new(|| hash("other").into());
 
 /// What the caller read, what it sent, and what is stored now.
 #[derive(Clone, Copy)]
-pub struct Sides<T> {
-    pub base: T,
-    pub ours: T,
+pub struct Sides<B, O = B, T = B> {
+    pub base: B,
+    pub ours: O,
     pub theirs: T,
 }
 
@@ -26,6 +26,13 @@ impl<T> Sides<T> {
             ours: f(self.ours),
             theirs: f(self.theirs),
         }
+    }
+}
+
+impl<T: AsRef<[u8]>> Sides<T> {
+    /// The size of three texts together, in bytes.
+    pub fn size(&self) -> usize {
+        self.base.as_ref().len() + self.ours.as_ref().len() + self.theirs.as_ref().len()
     }
 }
 

@@ -20,16 +20,17 @@ use crate::{
 /// The chart has the API server wait 3 s for the whole review.
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// Each review that waits here holds its parsed pod.
-static WAITING: Semaphore = Semaphore::const_new(64);
+const MAX_WAITING: usize = 64;
 
 /// The webhook's way to the cluster.
 pub struct Lookups {
-    pub client: Client,
+    client: Client,
     /// Whether a forbidden lookup skips the pod. Otherwise the pod gets the webhook's own defaults.
-    pub is_required: bool,
+    is_required: bool,
     /// The Deployment that runs this webhook.
-    pub deployment: Option<String>,
-    pub stopping: CancellationToken,
+    deployment: Option<String>,
+    stopping: CancellationToken,
+    waiting: Semaphore,
 }
 
 /// What bears on one pod.
@@ -43,6 +44,21 @@ pub struct Found {
 }
 
 impl Lookups {
+    pub fn new(
+        client: Client,
+        is_required: bool,
+        deployment: Option<String>,
+        stopping: CancellationToken,
+    ) -> Self {
+        Self {
+            client,
+            is_required,
+            deployment,
+            stopping,
+            waiting: Semaphore::new(MAX_WAITING),
+        }
+    }
+
     /// The error says what could not be read.
     pub async fn find(&self, namespace: &str) -> Result<Found, String> {
         if namespace_name(namespace).is_err() {
@@ -50,7 +66,7 @@ impl Lookups {
         }
         let path = format!("/api/v1/namespaces/{namespace}");
         let reads = async {
-            let _turn = WAITING.acquire().await;
+            let _turn = self.waiting.acquire().await;
             let ranges = format!("{path}/limitranges");
             tokio::join!(self.get(&path), self.get(&ranges), self.successor())
         };

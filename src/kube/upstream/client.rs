@@ -12,7 +12,7 @@ use kube_client::{
 };
 use tower::retry::Retry;
 
-use super::{Head, Source, Upstream};
+use super::{ApiServer, Head, Source, Upstream};
 use crate::base::body::{Body, BoxError, Payload, boxed, full};
 
 const RELOAD: Duration = Duration::from_secs(10);
@@ -50,7 +50,7 @@ async fn send(
         trusted: true,
     };
     Ok(match head.headers.contains_key(UPGRADE) {
-        true => upstream.upgrade(&head, full(body)).await?.map(boxed),
+        true => upstream.upgrade(&head, full(body)).await?,
         false => (upstream.send(&head, Payload::Whole(body)).await?).map(copied),
     })
 }

@@ -1,11 +1,12 @@
 //! The upstream login: what a caller with our token goes upstream as.
 
-use std::{path::PathBuf, sync::Arc, time::Instant};
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, bail};
 use base64::prelude::*;
 use http::HeaderValue;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::{
     dial::{Dialer, Remote},

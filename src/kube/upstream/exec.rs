@@ -1,18 +1,13 @@
 //! Runs a credential plugin's program once, and reads what it prints.
 
-use std::{
-    io::IsTerminal,
-    process::Stdio,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{io::IsTerminal, process::Stdio, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use base64::prelude::*;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::{io::AsyncReadExt, process::Command};
+use tokio::{io::AsyncReadExt, process::Command, time::Instant};
 
 use super::{
     dial::{Dialer, Remote},

@@ -17,18 +17,18 @@ mod source;
 mod tls;
 mod window;
 
-use std::{net::SocketAddr, sync::Arc, time::Instant};
+use std::{net::SocketAddr, sync::Arc};
 
 use http::{Method, Response, StatusCode};
-use hyper::body::Incoming;
 use parking_lot::RwLock;
+use tokio::time::Instant;
 
 pub use client::client;
-pub use request::{Failure, Head};
+pub use request::{ApiServer, Exchange, Failure, Head};
 pub use selection::Selection;
 pub use source::Source;
 
-use crate::base::body::{Body, Payload};
+use crate::base::body::{Body, Payload, boxed};
 use route::Route;
 
 /// GOAWAY is routine, and a busy request can meet several in a row.
@@ -87,7 +87,7 @@ impl Upstream {
     }
 
     /// Sends a request, and again where that is certain to do no harm.
-    pub async fn send(&self, head: &Head, mut payload: Payload) -> Result<Response<Body>, Failure> {
+    async fn deliver(&self, head: &Head, mut payload: Payload) -> Result<Response<Body>, Failure> {
         let is_read = matches!(head.method, Method::GET | Method::HEAD);
         let (mut replays, mut lost_once) = (0, false);
         loop {
@@ -117,13 +117,19 @@ impl Upstream {
         }
         Ok(response)
     }
+}
 
-    /// Sends an upgrade request on an HTTP/1.1 connection of its own.
-    pub async fn upgrade(&self, head: &Head, body: Body) -> Result<Response<Incoming>, Failure> {
-        let route = self.route.read().clone();
-        let (pool, request) = route.prepare(head).await.map_err(Failure::noted)?;
-        pool.upgrade(request.map(|()| body))
-            .await
-            .map_err(Failure::noted)
+impl ApiServer for Upstream {
+    fn send<'a>(&'a self, head: &'a Head, payload: Payload) -> Exchange<'a> {
+        Box::pin(self.deliver(head, payload))
+    }
+
+    fn upgrade<'a>(&'a self, head: &'a Head, body: Body) -> Exchange<'a> {
+        Box::pin(async {
+            let route = self.route.read().clone();
+            let (pool, request) = route.prepare(head).await.map_err(Failure::noted)?;
+            let response = pool.upgrade(request.map(|()| body)).await;
+            Ok(response.map_err(Failure::noted)?.map(boxed))
+        })
     }
 }

@@ -1,12 +1,12 @@
 //! When a credential plugin runs, and who waits for it. kube-client's runner refreshes neither after
 //! a 401 nor a certificate, as client-go does, and quotes the plugin's output in its errors.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{

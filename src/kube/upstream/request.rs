@@ -1,10 +1,26 @@
 //! A request to the API server, and the ways in which it can fail to get an answer.
 
-use std::time::Instant;
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, Method, Response, uri::PathAndQuery};
+use tokio::time::Instant;
 
-use http::{HeaderMap, Method, uri::PathAndQuery};
+use crate::base::{
+    body::{Body, BoxError, Payload},
+    logs::RateLimit,
+    messages::describe,
+};
 
-use crate::base::{body::BoxError, logs::RateLimit, messages::describe};
+/// The one way to the API server. The simulation puts a model behind it.
+pub trait ApiServer: Send + Sync {
+    /// Sends a request.
+    fn send<'a>(&'a self, head: &'a Head, payload: Payload) -> Exchange<'a>;
+
+    /// Sends an upgrade request on an HTTP/1.1 connection of its own.
+    fn upgrade<'a>(&'a self, head: &'a Head, body: Body) -> Exchange<'a>;
+}
+
+/// A request that is under way.
+pub type Exchange<'a> = BoxFuture<'a, Result<Response<Body>, Failure>>;
 
 /// A request without its body, free of hop-by-hop headers.
 #[derive(Clone)]

@@ -114,6 +114,23 @@ impl Target {
             group => format!("{group}/{}", self.version),
         }
     }
+
+    /// For people: `deployments.apps default/web`.
+    pub fn describe(&self) -> String {
+        let part = |before: &str, text: &str, after: &str| match text {
+            "" => String::new(),
+            text => format!("{before}{text:.253}{after}"),
+        };
+        let parts = [
+            part("", &self.resource.prefix, " "),
+            part("", &self.resource.plural, ""),
+            part(".", &self.resource.group, ""),
+            " ".into(),
+            part("", &self.namespace, "/"),
+            part("", &self.name, ""),
+        ];
+        parts.concat()
+    }
 }
 
 /// Checks a namespace's name, which becomes part of request paths.

@@ -6,8 +6,6 @@ use crate::kube::wire::object::Meta;
 
 /// An answer that is about to go out.
 pub struct Outgoing<'a> {
-    /// A hash of the object and the caller, which is the same for all of their writes.
-    pub writer: u64,
     /// When the write reached us.
     pub arrived: Instant,
     /// The resourceVersion that the write named, if it did.

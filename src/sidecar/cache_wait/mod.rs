@@ -12,7 +12,6 @@ mod watch;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
@@ -22,35 +21,25 @@ use crate::kube::wire::{
     watch::{Event, Scanner},
 };
 pub use answer::{After, Outgoing};
-use pace::{Last, Pace, WaitEnd};
+pub use pace::LastAnswer;
+use pace::{Pace, WaitEnd};
 pub use watch::Watch;
 
 /// The longest wait for all of an answer's watches together. After it the answer goes out anyway.
 const TIMEOUT: Duration = Duration::from_millis(100);
-/// A record of an object is of use for a second at most, so few are needed.
-const MAX_OBJECTS: usize = 1024;
 /// tokio's timers fire about this late, because it rounds up to whole milliseconds twice.
 const TIMER_LATENESS: Duration = Duration::from_millis(1);
 
 /// The open watches of one port, and what the writes under them have shown.
+#[derive(Default)]
 pub struct CacheWait {
     resources: Mutex<HashMap<Resource, Watched>>,
-    objects: Mutex<LruCache<u64, Last>>,
 }
 
 /// One resource's open watches, and what its writes have shown.
 struct Watched {
     watches: Vec<Arc<Watch>>,
     pace: Arc<Mutex<Pace>>,
-}
-
-impl Default for CacheWait {
-    fn default() -> Self {
-        Self {
-            resources: Mutex::default(),
-            objects: Mutex::new(LruCache::unbounded()),
-        }
-    }
 }
 
 impl CacheWait {
@@ -77,41 +66,38 @@ impl CacheWait {
         self.resources.lock().contains_key(resource)
     }
 
-    /// Returns once every watch that must show the answer's version has done so. It returns sooner
-    /// in doubt, and at once if the caller is too busy for the wait to be of use.
-    pub async fn wait(&self, resource: &Resource, answer: Outgoing<'_>) {
-        let Some((version, Watched { watches, pace })) =
-            (answer.shows.version()).zip(self.covering(resource, answer.shows))
-        else {
-            return;
-        };
-        let started = Instant::now();
+    /// Begins the wait for one answer, given the last answer to the same caller about the same
+    /// object. None if no watch has to show the answer's version.
+    ///
+    /// The wait ends once every such watch has shown it. It ends sooner in doubt, and at once if the
+    /// caller is too busy for it to be of use.
+    pub fn begin(
+        &self,
+        resource: &Resource,
+        answer: Outgoing,
+        last: &mut Option<LastAnswer>,
+    ) -> Option<impl Future<Output = LastAnswer> + use<>> {
+        let (version, started) = (answer.shows.version()?, Instant::now());
+        let Watched { watches, pace } = self.covering(resource, answer.shows)?;
         let is_recent = answer.made_from.is_some_and(|version| {
             (watches.iter()).any(|watch| watch.progress.is_recent(version, started))
         });
-        let plan = {
-            let mut objects = self.objects.lock();
-            let last = objects.get_mut(&answer.writer);
-            pace.lock().plan(&answer, is_recent, last, started)
-        };
-        let outcome = match plan.margin {
-            Some(margin) => {
-                let outcome = hold(&watches, version, margin, started + TIMEOUT).await;
-                metrics::histogram!("restatus_cache_wait_seconds", "outcome" => <&str>::from(outcome))
-                    .record(started.elapsed());
-                outcome
-            }
-            None => {
-                metrics::counter!("restatus_cache_waits_skipped_total").increment(1);
-                WaitEnd::Skipped
-            }
-        };
-        let last = pace.lock().finish(plan, outcome, version, Instant::now());
-        let mut objects = self.objects.lock();
-        objects.put(answer.writer, last);
-        if objects.len() > MAX_OBJECTS {
-            objects.pop_lru();
-        }
+        let plan = pace.lock().plan(&answer, is_recent, last.as_mut(), started);
+        Some(async move {
+            let outcome = match plan.margin {
+                Some(margin) => {
+                    let outcome = hold(&watches, version, margin, started + TIMEOUT).await;
+                    metrics::histogram!("restatus_cache_wait_seconds", "outcome" => <&str>::from(outcome))
+                        .record(started.elapsed());
+                    outcome
+                }
+                None => {
+                    metrics::counter!("restatus_cache_waits_skipped_total").increment(1);
+                    WaitEnd::Skipped
+                }
+            };
+            pace.lock().finish(plan, outcome, version, Instant::now())
+        })
     }
 
     /// The watches that must show a change of this object. None if there is no such watch.

@@ -27,7 +27,7 @@ pub struct Pace {
 
 /// The last answer about one object.
 #[derive(Clone, Copy)]
-pub struct Last {
+pub struct LastAnswer {
     version: u64,
     answered: Instant,
     /// How its wait ended. The first conflict that is blamed on this answer clears it, so that it
@@ -68,7 +68,7 @@ impl Pace {
         &mut self,
         answer: &Outgoing,
         is_recent: bool,
-        mut last: Option<&mut Last>,
+        mut last: Option<&mut LastAnswer>,
         now: Instant,
     ) -> WaitPlan {
         self.allowance.earn(answer.arrived, now);
@@ -98,14 +98,20 @@ impl Pace {
     }
 
     /// The answer goes out now, and shows this version.
-    pub fn finish(&mut self, plan: WaitPlan, outcome: WaitEnd, version: u64, now: Instant) -> Last {
+    pub fn finish(
+        &mut self,
+        plan: WaitPlan,
+        outcome: WaitEnd,
+        version: u64,
+        now: Instant,
+    ) -> LastAnswer {
         let paid_from = if plan.active_until > plan.made {
             now
         } else {
             plan.made
         };
         self.allowance.spend(now - paid_from, now);
-        Last {
+        LastAnswer {
             version,
             answered: now,
             outcome: Some(outcome),
@@ -114,7 +120,7 @@ impl Pace {
     }
 }
 
-impl Last {
+impl LastAnswer {
     /// Whether holding this answer for longer would have prevented a conflict. It cannot have if the
     /// conflicting write was under way already, as when two loops overlap.
     fn was_too_early_for(self, conflict: &Outgoing) -> bool {

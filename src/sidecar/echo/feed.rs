@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 use crate::{
-    base::memory::{ECHOES, MIB, Share},
+    base::memory::{MIB, Part, Share},
     kube::wire::{
         object::Encoding,
         watch::{Event, EventKind, ObjectId, object_in, repeated},
@@ -27,8 +27,8 @@ const OVERHEAD: usize = 256;
 const FOR_GROWTH: usize = MIB;
 
 /// The objects that one watch follows, so that it can repeat their latest events.
-#[derive(Default)]
 pub struct Feed {
+    budget: &'static Part,
     objects: HashMap<ObjectId, Echo>,
     /// No beat is due before this.
     pub next: Option<Instant>,
@@ -50,6 +50,16 @@ struct Echo {
 }
 
 impl Feed {
+    /// A feed that follows no object yet.
+    pub fn within(budget: &'static Part) -> Self {
+        Self {
+            budget,
+            objects: HashMap::new(),
+            next: None,
+            waker: None,
+        }
+    }
+
     /// Whether it follows no object.
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
@@ -67,7 +77,7 @@ impl Feed {
             is_expected: true,
             since: Instant::now(),
             beats: BEATS.len() - 1,
-            share: ECHOES.try_take(size + OVERHEAD, FOR_GROWTH)?,
+            share: self.budget.try_take(size + OVERHEAD, FOR_GROWTH)?,
         };
         self.objects.insert(object, echo);
         self.reschedule();
@@ -80,7 +90,7 @@ impl Feed {
         if let Some(echo) = self.objects.get_mut(&object) {
             (echo.concealed, echo.is_expected) = (Some(version), false);
             (echo.since, echo.beats) = (Instant::now(), 0);
-            stored.inspect(|stored| echo.saw(version, stored));
+            stored.inspect(|stored| echo.saw(version, stored, self.budget));
             self.reschedule();
         }
     }
@@ -101,7 +111,7 @@ impl Feed {
         let object = whole.and_then(|whole| object_in(encoding, whole));
         match event.version.zip(object) {
             Some((version, object)) if event.kind != EventKind::Deleted => {
-                echo.saw(version, object)
+                echo.saw(version, object, self.budget)
             }
             // An echo of an older version would take the cache back.
             _ => drop(self.objects.remove(&event.object)),
@@ -147,7 +157,7 @@ impl Echo {
         self.since + BEATS[self.beats]
     }
 
-    fn saw(&mut self, version: u64, object: &[u8]) {
+    fn saw(&mut self, version: u64, object: &[u8], budget: &'static Part) {
         if self
             .latest
             .as_ref()
@@ -155,7 +165,7 @@ impl Echo {
         {
             self.share.resize(OVERHEAD);
             // An object that has outgrown the room gets no echo of an older version either.
-            let kept = ECHOES.try_take(object.len() + OVERHEAD, 0).map(|share| {
+            let kept = budget.try_take(object.len() + OVERHEAD, 0).map(|share| {
                 self.share = share;
                 Bytes::copy_from_slice(object)
             });

@@ -22,7 +22,7 @@ use crate::{
     base::{
         body::{MAX_HELD, Overflow, header, reserve},
         hash::hash,
-        memory::{self, Share},
+        memory::{Part, Share},
     },
     kube::{
         upstream::Head,
@@ -37,8 +37,10 @@ use crate::{
 use feed::Feed;
 
 /// The watches of one port that can give an echo.
-#[derive(Default)]
-pub struct Echoes(Mutex<HashMap<u64, Listener>>);
+pub struct Echoes {
+    listeners: Mutex<HashMap<u64, Listener>>,
+    budget: &'static Part,
+}
 
 /// One watch, and its echoes. It outlasts its stream while it has any, since a client resumes a
 /// watch that ends.
@@ -61,24 +63,6 @@ struct View {
     version: Option<String>,
 }
 
-/// The object that a write is about, and the program that sent it.
-pub struct EchoKey {
-    program: u64,
-    resource: u64,
-    object: ObjectId,
-}
-
-impl EchoKey {
-    /// None for a write whose answer is not the stored object, such as a dry run or a scale.
-    pub fn of(write: &Write) -> Option<Self> {
-        (write.target.is_object() && !write.is_dry_run()).then(|| Self {
-            program: program(&write.head),
-            resource: hash(&write.target.resource),
-            object: write.object_id(),
-        })
-    }
-}
-
 /// One open watch's part in the echo.
 pub struct Repeater {
     echoes: Arc<Echoes>,
@@ -98,6 +82,12 @@ enum Partial {
 }
 
 impl Echoes {
+    /// They may take what is free of this part of the budget.
+    pub fn within(budget: &'static Part) -> Self {
+        let listeners = Mutex::default();
+        Self { listeners, budget }
+    }
+
     /// None for a watch that takes no bookmarks. Its client would resume from an echo's old version.
     pub fn listen(
         self: &Arc<Self>,
@@ -117,7 +107,7 @@ impl Echoes {
             encoding,
             version: (!accept.contains("as=")).then(|| target.version.clone()),
         };
-        let mut listeners = self.0.lock();
+        let mut listeners = self.listeners.lock();
         let resumes = |_: &u64, ended: &mut Listener| {
             !ended.is_open && ended.view == view && ended.watch.reached() == watch.reached()
         };
@@ -125,7 +115,7 @@ impl Echoes {
             .extract_if(resumes)
             .next()
             .map(|(_, ended)| ended.feed);
-        let (id, feed) = (fastrand::u64(..), feed.unwrap_or_default());
+        let (id, feed) = (fastrand::u64(..), feed.unwrap_or(Feed::within(self.budget)));
         listeners.insert(
             id,
             Listener {
@@ -147,7 +137,7 @@ impl Echoes {
     /// Has the caller's watches follow an object, before a retry whose answer will be hidden.
     pub fn expect(&self, write: &Write, object: &Meta, size: usize) -> Result<(), Overflow> {
         let mut has_room = true;
-        self.each(EchoKey::of(write).as_ref(), |listener, key| {
+        self.each(write, |listener, key| {
             has_room &= !listener.watch.covers(object) || listener.feed.expect(key, size).is_some();
         });
         has_room.then_some(()).ok_or(Overflow::NoMemory)
@@ -156,7 +146,7 @@ impl Echoes {
     /// Starts the echo of a hidden answer, given what the server has stored.
     pub fn start(&self, write: &Write, meta: &Meta, encoding: Encoding, stored: &[u8]) {
         self.each(
-            EchoKey::of(write).as_ref(),
+            write,
             |Listener {
                  watch, view, feed, ..
              },
@@ -170,34 +160,31 @@ impl Echoes {
     }
 
     /// Ends an object's echo, because the caller has had a true answer about it.
-    pub fn stop(&self, subject: &EchoKey) {
+    pub fn stop(&self, write: &Write) {
         // Most writes find no echo at all, and need not look at each watch.
-        if memory::ECHOES.used() > 0 {
-            self.each(Some(subject), |listener, key| listener.feed.stop(key));
+        if self.budget.used() > 0 {
+            self.each(write, |listener, key| listener.feed.stop(key));
         }
     }
 
     /// Frees the echoes that no watch has given.
     pub fn sweep(&self) {
-        self.0.lock().retain(|_, listener| {
+        self.listeners.lock().retain(|_, listener| {
             listener.feed.expire();
             listener.is_open || !listener.feed.is_empty()
         });
     }
 
     /// Visits the caller's watches of the resource that it writes.
-    fn each(&self, subject: Option<&EchoKey>, mut visit: impl FnMut(&mut Listener, ObjectId)) {
-        let Some(&EchoKey {
-            program,
-            resource,
-            object,
-        }) = subject
-        else {
+    fn each(&self, write: &Write, mut visit: impl FnMut(&mut Listener, ObjectId)) {
+        // The answer to a dry run or a scale is not the stored object.
+        if !write.target.is_object() || write.is_dry_run() {
             return;
-        };
-        for listener in self.0.lock().values_mut() {
+        }
+        let (program, resource) = (program(&write.head), hash(&write.target.resource));
+        for listener in self.listeners.lock().values_mut() {
             if (listener.view.program, listener.view.resource) == (program, resource) {
-                visit(listener, object);
+                visit(listener, write.object_id());
             }
         }
     }
@@ -214,7 +201,7 @@ impl Repeater {
         if piece.is_empty() {
             return;
         }
-        let mut listeners = self.echoes.0.lock();
+        let mut listeners = self.echoes.listeners.lock();
         let Some(Listener { feed, .. }) = listeners.get_mut(&self.id) else {
             return;
         };
@@ -236,7 +223,7 @@ impl Repeater {
     /// The next echo, once it is due. The stream must be between two events.
     pub fn poll_echo(&mut self, cx: &mut Context<'_>) -> Poll<Bytes> {
         loop {
-            let mut listeners = self.echoes.0.lock();
+            let mut listeners = self.echoes.listeners.lock();
             let Some(Listener { watch, feed, .. }) = listeners.get_mut(&self.id) else {
                 return Poll::Pending;
             };
@@ -268,7 +255,7 @@ impl Partial {
 
 impl Drop for Repeater {
     fn drop(&mut self) {
-        let mut listeners = self.echoes.0.lock();
+        let mut listeners = self.echoes.listeners.lock();
         match listeners.get_mut(&self.id) {
             Some(listener) if !listener.feed.is_empty() => {
                 (listener.is_open, listener.feed.waker) = (false, None)

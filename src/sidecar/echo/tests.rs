@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::kube::wire::watch::EventKind;
+use crate::{base::memory::FOR_ECHOES, kube::wire::watch::EventKind};
 
 fn web() -> ObjectId {
     ObjectId::new(b"a", b"web")
@@ -17,7 +17,7 @@ fn object(version: u64) -> Value {
 
 /// A feed after a hidden answer for version 5, which the server sent indented.
 fn started() -> Feed {
-    let mut feed = Feed::default();
+    let mut feed = Feed::within(Part::lasting(FOR_ECHOES));
     feed.expect(web(), 100).unwrap();
     feed.start(web(), 5, Some(format!("{:#}\n", object(5)).as_bytes()));
     feed

@@ -1,6 +1,6 @@
 //! The record of conflicts behind `/conflicts`, the report and the periodic summary.
 
-pub mod traffic;
+mod traffic;
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -8,20 +8,23 @@ use std::{
     time::Duration,
 };
 
+use http::StatusCode;
 use jiff::Timestamp;
 use metrics::Label;
 use parking_lot::Mutex;
 
 use crate::{
+    base::logs::RateLimit,
+    kube::{verb::Verb, wire::path::Target},
     shared::{
-        labels::ResourceLabels,
+        labels::{Labeller, ResourceLabels},
         page::{Entry, Page, Totals, Verdict},
         patterns::Patterns,
         policy::{InForce, Scope},
         unmatched::unmatched,
     },
-    sidecar::journal::traffic::Meter,
 };
+use traffic::{Meter, Subject};
 
 const MAX_RECENT: usize = 256;
 const MAX_WRITERS: usize = 32;
@@ -31,7 +34,10 @@ const SUMMARY_PERIOD: Duration = Duration::from_secs(180);
 pub struct Journal {
     since: Timestamp,
     policy: InForce,
-    pub traffic: Meter,
+    pub labels: Labeller,
+    /// The limit on the log lines for conflicts that go back.
+    pub returned_lines: RateLimit,
+    traffic: Meter,
     entries: Mutex<Entries>,
     /// What the log has said of the rules in force, so that it says nothing twice.
     said_of_rules: Mutex<BTreeSet<String>>,
@@ -60,6 +66,8 @@ impl Journal {
         let journal = Arc::new(Self {
             since: Timestamp::now(),
             policy,
+            labels: Labeller::default(),
+            returned_lines: RateLimit::new(),
             traffic: Meter::default(),
             entries: Mutex::default(),
             said_of_rules: Mutex::default(),
@@ -99,27 +107,44 @@ impl Journal {
         entries.recent.push_back(conflict);
     }
 
-    /// Enters a 409 that reaches the controller for anything but a status PUT.
-    pub fn add_other(&self, labels: ResourceLabels, verb: &'static str) {
-        let ResourceLabels { group, resource } = labels;
-        metrics::counter!("restatus_other_conflicts_total", "group" => group, "resource" => resource, "verb" => verb).increment(1);
-        let mut entries = self.entries.lock();
-        *entries
-            .totals(labels)
-            .other_conflicts
-            .entry(verb.into())
-            .or_default() += 1;
-        entries.unsummarised.other += 1;
+    /// Enters the answer to any request, as it goes to the controller. `has_entry` says that its
+    /// conflict, if it is one, goes to [`Self::add`] too.
+    pub fn add_answer(
+        &self,
+        target: Option<&Target>,
+        verb: Verb,
+        code: StatusCode,
+        has_entry: bool,
+    ) {
+        let subject = Subject::of(target.map(|target| &target.resource));
+        self.traffic.request(subject, verb, code);
+        let Some(target) = target.filter(|_| code == StatusCode::CONFLICT) else {
+            return;
+        };
+        let (labels, mut entries) = (self.labels.of(&target.resource, true), self.entries.lock());
+        let totals = entries.totals(labels);
+        totals.total_returned += 1;
+        if !(has_entry && verb == Verb::Update && target.is_status()) {
+            let (ResourceLabels { group, resource }, verb) = (labels, <&str>::from(verb));
+            metrics::counter!("restatus_other_conflicts_total", "group" => group, "resource" => resource, "verb" => verb).increment(1);
+            *totals.other_conflicts.entry(verb.into()).or_default() += 1;
+            entries.unsummarised.other += 1;
+        }
     }
 
-    /// Enters a 409 of any request, as it goes to the controller.
-    pub fn add_returned(&self, labels: ResourceLabels) {
-        self.entries.lock().totals(labels).total_returned += 1;
-    }
-
-    /// Enters an update or a patch.
-    pub fn add_write(&self, labels: ResourceLabels, is_status: bool) {
-        if self.traffic.write(labels, is_status) {
+    /// Enters a write. `exists` says that the server has shown there is such a resource.
+    pub fn add_write(&self, target: &Target, verb: Verb, exists: bool) {
+        if !verb.edits() || target.resource.is_lease() {
+            return;
+        }
+        let labels = self.labels.of(&target.resource, exists);
+        if target.is_status() {
+            labels.count("restatus_status_writes_total");
+        }
+        // A resource that may not exist has no labels, and would hide every rule that matches nothing.
+        if (exists || !ResourceLabels::is_other(labels.group, labels.resource))
+            && self.traffic.write(labels, target.is_status())
+        {
             self.warn_of_rules(false);
         }
     }
@@ -215,7 +240,8 @@ mod tests {
         let journal = Journal::start(InForce::new(
             crate::shared::tuning::Tuning::usual().policy(),
         ));
-        journal.add_other(ResourceLabels::of("", "pods", true), "update");
+        let pod = Target::parse("/api/v1/namespaces/a/pods/p");
+        journal.add_answer(pod.as_ref(), Verb::Update, StatusCode::CONFLICT, false);
         assert_eq!(journal.entries.lock().unsummarised.other, 1);
         tokio::time::sleep(SUMMARY_PERIOD + Duration::from_secs(1)).await;
         assert_eq!(journal.entries.lock().unsummarised.other, 0);

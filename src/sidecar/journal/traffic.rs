@@ -4,11 +4,12 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use http::StatusCode;
+use metrics::{Counter, counter};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
-    kube::wire::path::Resource,
+    kube::{verb::Verb, wire::path::Resource},
     shared::{
         labels::ResourceLabels,
         page::{Role, Traffic, Written},
@@ -47,6 +48,8 @@ pub struct Meter(Mutex<Counts>);
 #[derive(Default)]
 struct Counts {
     requests: u64,
+    /// To look a series up in the recorder, its labels are allocated and hashed every time.
+    series: BTreeMap<(StatusCode, Verb), Counter>,
     object_requests: u64,
     lease_read: Option<Instant>,
     lease_written: Option<Instant>,
@@ -55,14 +58,16 @@ struct Counts {
 
 impl Meter {
     /// Counts an answered request.
-    pub fn request(&self, subject: Subject, verb: &str, code: StatusCode) {
+    pub fn request(&self, subject: Subject, verb: Verb, code: StatusCode) {
         let mut counts = self.0.lock();
         counts.requests += 1;
+        let register = || counter!("restatus_requests_total", "verb" => <&str>::from(verb), "code" => code.as_str().to_owned());
+        (counts.series.entry((code, verb)).or_insert_with(register)).increment(1);
         match (subject, verb) {
             _ if !code.is_success() => {}
             (Subject::Objects, _) => counts.object_requests += 1,
-            (Subject::Lease, "get") => counts.lease_read = Some(Instant::now()),
-            (Subject::Lease, "create" | "update" | "patch") => {
+            (Subject::Lease, Verb::Get) => counts.lease_read = Some(Instant::now()),
+            (Subject::Lease, Verb::Create | Verb::Update | Verb::Patch) => {
                 counts.lease_written = Some(Instant::now())
             }
             _ => {}
@@ -104,10 +109,10 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_role_follows_from_what_was_last_done_with_a_lease() {
         let meter = Meter::default();
-        meter.request(Subject::Lease, "get", StatusCode::OK);
-        meter.request(Subject::Lease, "update", StatusCode::CONFLICT);
+        meter.request(Subject::Lease, Verb::Get, StatusCode::OK);
+        meter.request(Subject::Lease, Verb::Update, StatusCode::CONFLICT);
         assert_eq!(meter.read().role, Some(Role::Standby));
-        meter.request(Subject::Lease, "update", StatusCode::OK);
+        meter.request(Subject::Lease, Verb::Update, StatusCode::OK);
         assert_eq!(meter.read().role, Some(Role::Leader));
         tokio::time::sleep(LEASE_SILENCE).await;
         assert_eq!(meter.read().role, None);

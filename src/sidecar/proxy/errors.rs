@@ -1,8 +1,7 @@
 //! The one place where our own failures become responses.
 
-use std::time::Instant;
-
 use http::{HeaderValue, Response, StatusCode, header::RETRY_AFTER};
+use tokio::time::Instant;
 
 use crate::{
     base::{
@@ -34,12 +33,11 @@ pub enum RelayError {
 
 impl RelayError {
     /// The `Status` that the caller gets. This also logs the cause.
-    pub fn into_response(self, is_watch: bool) -> Response<Body> {
-        static LOG: RateLimit = RateLimit::new();
+    pub fn into_response(self, is_watch: bool, log: &RateLimit) -> Response<Body> {
         let message = format!("restatus: {}", describe(&self));
         // A failure of the upstream is logged where it is counted.
         if !matches!(self, Self::Upstream(_) | Self::Retry(Unconfirmed::Lost(_)))
-            && let Some(suppressed) = LOG.admit(Instant::now())
+            && let Some(suppressed) = log.admit(Instant::now())
         {
             tracing::warn!(error = describe(&self), suppressed, "a request failed");
         }
@@ -76,11 +74,14 @@ impl RelayError {
     }
 }
 
-/// Says in a header how a conflict ended. `None` stands for rescued.
+/// Says in a header how a conflict ended, and to the relay why it goes back. `None` stands for rescued.
 pub fn set_outcome(response: &mut Response<Body>, returned: Option<Reason>) {
     let outcome = returned.map_or("rescued".into(), |reason| {
         format!("returned; reason={}", <&str>::from(reason))
     });
+    if let Some(reason) = returned {
+        response.extensions_mut().insert(reason);
+    }
     if let Ok(outcome) = HeaderValue::try_from(outcome) {
         response.headers_mut().insert("restatus-outcome", outcome);
     }

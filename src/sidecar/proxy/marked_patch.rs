@@ -6,12 +6,12 @@ use std::sync::{
 };
 
 use futures_util::StreamExt;
-use http::{Method, header::CONTENT_LENGTH};
+use http::header::CONTENT_LENGTH;
 use http_body_util::{BodyStream, StreamBody};
 
 use crate::{
     base::body::{Body, BoxError, Payload, boxed, charged_regardless},
-    kube::wire::marker,
+    kube::{verb::Verb, wire::marker},
     sidecar::write::Write,
 };
 
@@ -19,7 +19,7 @@ use crate::{
 /// turns out to have a marker, and the flag then says so.
 pub fn restore_lock(write: &mut Write, payload: Payload) -> (Payload, Option<Arc<AtomicBool>>) {
     // An apply patch is a whole object, and never a difference.
-    if write.head.method != Method::PATCH || write.has_media_type("application/apply-patch+yaml") {
+    if write.verb != Verb::Patch || write.has_media_type("application/apply-patch+yaml") {
         return (payload, None);
     }
     match payload {

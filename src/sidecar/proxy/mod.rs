@@ -1,6 +1,7 @@
 //! The proxy: its ports, what it does with each request, and its end.
 
 mod annotations;
+mod common;
 mod conflict;
 mod errors;
 mod follower;
@@ -8,25 +9,19 @@ mod headers;
 mod marked_patch;
 mod port;
 mod relay;
-mod requests;
 mod stream;
 mod upgrade;
 mod write;
 
-use std::{
-    net::SocketAddr,
-    path::PathBuf,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use http::{HeaderMap, header::HOST};
 use tokio::time::timeout;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::task::TaskTracker;
 
 use crate::{
-    base::{hash, memory, serve::Address},
+    base::{hash, serve::Address},
     kube::upstream::Source,
     shared::{
         admin::Admin,
@@ -37,16 +32,18 @@ use crate::{
     sidecar::{
         identity::{Identity, PodTokens, publish::Publisher},
         journal::Journal,
-        rescue::{Start, Store, await_explanations},
     },
 };
 pub use annotations::Annotations;
+use common::Common;
 use port::{Port, Purpose, Shared};
 
 /// How long requests may take to finish after SIGTERM. A pod gets 30 s by default.
 const DRAIN: Duration = Duration::from_secs(25);
 /// How long the last bytes get to leave, so that a client which does not read cannot delay the exit.
 const FLUSH: Duration = Duration::from_secs(1);
+/// How long the last page waits for conflicts that are still being explained.
+const LAST_EXPLANATIONS: Duration = Duration::from_secs(2);
 
 /// What the flags say about a proxy.
 pub struct ProxySettings {
@@ -101,24 +98,16 @@ impl Proxy {
             "a hash was made before its key was read, so no fence would outlast a restart"
         );
         let shared = Arc::new(Shared {
-            fences: Arc::new(Store::open(&state_dir, &memory::FENCES)?),
+            common: Arc::new(Common::open(&state_dir, identity.is_inherited, policy)?),
             publisher: Publisher::new(
                 &identity,
                 &state_dir,
                 settings.publish_dir.as_deref(),
                 &inputs,
             )?,
-            start: Start {
-                at: Instant::now(),
-                is_restart: identity.is_inherited,
-            },
             identity,
             listeners: listeners.into(),
-            journal: Journal::start(policy.clone()),
-            policy,
             pod_tokens: Arc::new(PodTokens::open(&state_dir)),
-            stop: CancellationToken::new(),
-            requests: TaskTracker::new(),
             servers: TaskTracker::new(),
         });
         Port::open(&shared, Purpose::Main, source, listen)
@@ -129,7 +118,7 @@ impl Proxy {
             Port::serve_extra(shared.clone(), file, listener).await?;
         }
 
-        let journal = shared.journal.clone();
+        let journal = shared.common.journal.clone();
         let conflicts = Box::new(move |request: &HeaderMap| {
             // Of all HTTP clients, only the `report` of restatus 0.1 sends nothing but `Host`.
             let page = match request.keys().all(|name| name == HOST) {
@@ -140,11 +129,11 @@ impl Proxy {
         });
         Admin {
             metrics,
-            stopping: shared.stop.clone(),
+            stopping: shared.common.stop.clone(),
             conflicts: Some(conflicts),
         }
         .spawn(admin_listener);
-        let (policy, proxy) = (shared.policy.get(), Self(shared));
+        let (policy, proxy) = (shared.common.policy.get(), Self(shared));
         tracing::info!(%listen, %admin, kubeconfig = %proxy.kubeconfig().display(), strategy = %policy.strategy, rescue = %policy.rescue, "listening");
         Ok(proxy)
     }
@@ -156,23 +145,18 @@ impl Proxy {
 
     /// The record of its conflicts.
     pub fn journal(&self) -> &Journal {
-        &self.0.journal
+        &self.0.common.journal
     }
 
     /// The record of conflicts, once those that are still being explained are in it.
     pub async fn last_page(&self) -> Page {
-        await_explanations().await;
-        self.0.journal.page()
+        let _ = timeout(LAST_EXPLANATIONS, self.0.common.capacity.idle()).await;
+        self.0.common.journal.page()
     }
 
     /// Ends watches at once, and lets other requests finish.
     pub async fn drain(&self) {
-        let Shared {
-            stop,
-            requests,
-            servers,
-            ..
-        } = &*self.0;
+        let (Common { stop, requests, .. }, servers) = (&*self.0.common, &self.0.servers);
         stop.cancel();
         requests.close();
         servers.close();

@@ -4,21 +4,15 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use tokio::{net::TcpListener, time::sleep};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::task::TaskTracker;
 
-use super::{conflict::Conflicts, relay::Relay, write::WritePath};
+use super::{common::Common, relay::Relay};
 use crate::{
-    base::{hash::hash, messages::describe, serve::Server},
+    base::{body::boxed, hash::hash, messages::describe, serve::Server},
     kube::upstream::{Selection, Source, Upstream},
-    shared::policy::InForce,
-    sidecar::{
-        identity::{
-            Identity, PodTokens, Token,
-            publish::{Entrance, Publisher},
-        },
-        journal::Journal,
-        rescue::{Fences, Rescuer, Start, Store},
-        write::Sender,
+    sidecar::identity::{
+        Identity, PodTokens, Token,
+        publish::{Entrance, Publisher},
     },
 };
 
@@ -27,19 +21,13 @@ const MAX_CONNECTIONS: usize = 4096;
 const RELOAD: Duration = Duration::from_secs(2);
 const RETRY_EXTRA: Duration = Duration::from_secs(10);
 
-/// What all ports have in common.
+/// What all ports need to serve, and to publish the way to themselves.
 pub struct Shared {
+    pub common: Arc<Common>,
     pub identity: Identity,
-    pub start: Start,
-    pub fences: Arc<Store>,
     pub publisher: Publisher,
     pub listeners: Arc<[SocketAddr]>,
-    pub policy: InForce,
     pub pod_tokens: Arc<PodTokens>,
-    pub journal: Arc<Journal>,
-    pub stop: CancellationToken,
-    /// Requests that will end by themselves, unlike watches.
-    pub requests: TaskTracker,
     pub servers: TaskTracker,
 }
 
@@ -53,8 +41,9 @@ pub enum Purpose {
 /// A port whose upstream is configured, and whose files are published.
 pub struct Port {
     shared: Arc<Shared>,
-    role: Purpose,
+    purpose: Purpose,
     address: SocketAddr,
+    upstream: Arc<Upstream>,
     relay: Arc<Relay>,
 }
 
@@ -62,47 +51,31 @@ impl Port {
     /// Loads the upstream's configuration, and publishes the files that lead to `address`.
     pub(super) async fn open(
         shared: &Arc<Shared>,
-        role: Purpose,
+        purpose: Purpose,
         source: Source,
         address: SocketAddr,
     ) -> anyhow::Result<Self> {
         let is_pod = matches!(source, Source::Pod { .. });
         let (upstream, selection) = Upstream::new(source, shared.listeners.clone()).await?;
         let upstream = Arc::new(upstream);
-        let sender = Arc::new(Sender::new(upstream.clone()));
-        let fences = Fences {
-            store: shared.fences.clone(),
-            port: match &role {
-                Purpose::Main => 0,
-                Purpose::Extra(file) => hash(file.to_string_lossy()),
-            },
+        let (token, key) = match &purpose {
+            Purpose::Main => {
+                let of_pod = is_pod.then(|| shared.pod_tokens.clone());
+                let token = shared.identity.token();
+                (Token { of_pod, ..token }, 0)
+            }
+            Purpose::Extra(file) => (
+                shared.identity.token_for(file),
+                hash(file.to_string_lossy()),
+            ),
         };
-        let relay = Arc::new(Relay {
-            token: match &role {
-                Purpose::Main => Token {
-                    of_pod: is_pod.then(|| shared.pod_tokens.clone()),
-                    ..shared.identity.token()
-                },
-                Purpose::Extra(file) => shared.identity.token_for(file),
-            },
-            writes: WritePath {
-                conflicts: Conflicts {
-                    rescuer: Arc::new(Rescuer::new(sender.clone(), shared.start, fences)),
-                    policy: shared.policy.clone(),
-                    journal: shared.journal.clone(),
-                },
-                sender,
-                cache_wait: Arc::default(),
-            },
-            upstream,
-            stop: shared.stop.clone(),
-            requests: shared.requests.clone(),
-        });
+        let relay = Relay::new(shared.common.clone(), upstream.clone(), token, key);
         let port = Self {
             shared: shared.clone(),
-            role,
+            purpose,
             address,
-            relay,
+            upstream,
+            relay: Arc::new(relay),
         };
         port.publish(&selection)?;
         Ok(port)
@@ -150,13 +123,13 @@ impl Port {
             max_connections: MAX_CONNECTIONS,
             // Closing an idle connection races with the client's next request.
             idle_timeout: None,
-            stop: self.shared.stop.clone(),
+            stop: self.shared.common.stop.clone(),
         };
         let relay = self.relay.clone();
         // The future is boxed, so that its memory is freed while a watch goes on.
-        self.shared
-            .servers
-            .spawn(server.run(move |request, _| Box::pin(relay.clone().handle(request))));
+        self.shared.servers.spawn(
+            server.run(move |request, _| Box::pin(relay.clone().handle(request.map(boxed)))),
+        );
         tokio::spawn(self.keep_current());
     }
 
@@ -164,15 +137,14 @@ impl Port {
         let mut reported = None;
         loop {
             sleep(RELOAD).await;
-            self.relay.writes.conflicts.rescuer.sweep();
+            self.relay.sweep();
             let reloaded = self
-                .relay
                 .upstream
                 .reload()
                 .and_then(|selection| self.publish(&selection));
             let problem = reloaded.err().map(|error| describe(&*error));
             if let Some(error) = problem.as_ref().filter(|_| problem != reported) {
-                tracing::warn!(source = %self.relay.upstream.source(), error, "cannot reload the upstream; keeping its last good values");
+                tracing::warn!(source = %self.upstream.source(), error, "cannot reload the upstream; keeping its last good values");
             }
             reported = problem;
         }
@@ -186,7 +158,7 @@ impl Port {
             context: &selection.context,
             namespace: selection.namespace.as_deref(),
         };
-        match (&self.role, self.relay.upstream.source()) {
+        match (&self.purpose, self.upstream.source()) {
             (Purpose::Extra(file), _) => publisher.extra_kubeconfig(
                 file,
                 serde_json::to_value(&selection.kubeconfig)?,
@@ -200,7 +172,7 @@ impl Port {
                 },
             ) => {
                 publisher.service_account(service_account, selection.ca().unwrap_or_default())?;
-                let token = self.relay.upstream.token_from_file();
+                let token = self.upstream.token_from_file();
                 let token = &token.context("the pod's token is not text")?;
                 self.shared.pod_tokens.add(token)?;
                 let entrance = Entrance { token, ..entrance };

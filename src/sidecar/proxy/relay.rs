@@ -3,51 +3,83 @@
 use std::sync::Arc;
 
 use http::{
-    Method, Request, Response, StatusCode,
+    Request, Response, StatusCode,
     header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE},
 };
 use http_body_util::BodyExt;
-use hyper::body::{Body as _, Incoming};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use hyper::body::Body as _;
 
 use super::{
-    errors::RelayError, follower::Follower, headers, stream::Stream, upgrade, write::WritePath,
+    common::Common, conflict::Conflicts, errors::RelayError, follower::Follower, headers,
+    stream::Stream, upgrade, write::WritePath,
 };
 use crate::{
-    base::body::{Body, Overflow, Payload, boxed, header},
+    base::body::{Body, Overflow, Payload, header},
     kube::{
-        upstream::{Head, Upstream},
+        upstream::{ApiServer, Head},
+        verb::Verb,
         wire::{
             object::Encoding,
             path::{Query, Target},
             watch::Scanner,
         },
     },
-    shared::labels::ResourceLabels,
     sidecar::{
-        cache_wait::Watch, identity::Token, journal::traffic::Subject, proxy::requests,
-        write::Write,
+        cache_wait::Watch,
+        identity::Token,
+        own_writes::Ledger,
+        rescue::{Reason, Rescuer},
+        write::{Sender, Write},
     },
 };
 
 /// Answers the requests of one port.
 pub struct Relay {
     pub token: Token,
-    pub upstream: Arc<Upstream>,
-    pub writes: WritePath,
-    pub stop: CancellationToken,
-    pub requests: TaskTracker,
+    common: Arc<Common>,
+    server: Arc<dyn ApiServer>,
+    writes: WritePath,
 }
 
 impl Relay {
+    /// `port` tells this upstream's objects from those of another. It is the same after a restart.
+    pub fn new(common: Arc<Common>, server: Arc<dyn ApiServer>, token: Token, port: u64) -> Self {
+        let sender = Arc::new(Sender {
+            server: server.clone(),
+            ledger: Ledger::default(),
+        });
+        let capacity = common.capacity.clone();
+        let rescuer = Rescuer::new(sender.clone(), capacity, common.start, port, common.clock);
+        let writes = WritePath {
+            sender,
+            conflicts: Conflicts {
+                rescuer: Arc::new(rescuer),
+                policy: common.policy.clone(),
+                journal: common.journal.clone(),
+            },
+            cache_wait: Arc::default(),
+        };
+        Self {
+            token,
+            common,
+            server,
+            writes,
+        }
+    }
+
+    /// Frees what has expired, which a quiet proxy would otherwise keep.
+    pub fn sweep(&self) {
+        self.writes.conflicts.rescuer.sweep();
+    }
+
     /// Answers one request. A failure of our own becomes a response too.
-    pub async fn handle(self: Arc<Self>, mut request: Request<Incoming>) -> Response<Body> {
-        let in_flight = self.requests.token();
-        let target = Target::parse(request.uri().path());
+    pub async fn handle(self: Arc<Self>, mut request: Request<Body>) -> Response<Body> {
+        let in_flight = self.common.requests.token();
+        let target = Target::parse(request.uri().path()).map(Arc::new);
         let query = Query(request.uri().query().unwrap_or_default());
-        let verb = verb(request.method(), target.as_ref(), query);
-        let is_stream = verb == "watch" || verb == "get" && query.flag("follow") == Some(true);
-        let subject = Subject::of(target.as_ref().map(|target| &target.resource));
+        let verb = Verb::of(request.method(), target.as_deref(), query);
+        let is_watch = verb == Verb::Watch;
+        let is_stream = is_watch || verb == Verb::Get && query.flag("follow") == Some(true);
         let upgrade = upgrade::requested(&mut request);
         let (parts, body) = request.into_parts();
         let share = headers::share(&parts);
@@ -56,36 +88,35 @@ impl Relay {
             None => Err(RelayError::NoMemory),
         };
 
-        let result = match (head, upgrade) {
-            (Err(error), _) => Err(error),
-            (Ok(head), Some(upgrade)) => {
-                let watch = target.filter(|_| verb == "watch");
+        let result = match (head, upgrade, target.clone()) {
+            (Err(error), ..) => Err(error),
+            (Ok(head), Some(upgrade), target) => {
+                let watch = target.filter(|_| is_watch);
                 let follower = watch.and_then(|target| self.follow_websocket(&head, &target));
-                Box::pin(upgrade.relay(&self.upstream, head, boxed(body), follower)).await
+                let tunnels = self.common.tunnels.clone();
+                Box::pin(upgrade.relay(&*self.server, tunnels, head, body, follower)).await
             }
-            (Ok(head), None) => match target {
-                Some(target) if is_stream => {
-                    self.stream(head, body, &target, verb == "watch").await
-                }
-                // An edit through another subresource, such as `scale`, is one of the caller's own
-                // writes too.
-                Some(target)
-                    if matches!(verb, "update" | "patch")
-                        || target.is_object() && matches!(verb, "create" | "delete") =>
-                {
-                    Box::pin(self.writes.handle(Write { head, target, verb }, body)).await
-                }
-                target => self.forward(&head, body, target.as_ref(), verb).await,
-            },
+            (Ok(head), None, Some(target)) if is_stream => {
+                self.stream(head, body, &target, is_watch).await
+            }
+            // An edit through another subresource, such as `scale`, is one of the caller's own writes too.
+            (Ok(head), None, Some(target))
+                if verb.edits()
+                    || target.is_object() && matches!(verb, Verb::Create | Verb::Delete) =>
+            {
+                Box::pin(self.writes.handle(Write { head, target, verb }, body)).await
+            }
+            (Ok(head), None, target) => self.forward(&head, body, target.is_some()).await,
         };
-        let mut response = result.unwrap_or_else(|error| error.into_response(verb == "watch"));
+        let mut response = result
+            .unwrap_or_else(|error| error.into_response(is_watch, &self.common.failure_lines));
         if response.status() != StatusCode::SWITCHING_PROTOCOLS {
             headers::drop_hop_by_hop(response.headers_mut());
         }
         // An HTTP/1.0 upstream must not end the caller's keep-alive.
         *response.version_mut() = http::Version::HTTP_11;
-        requests::count(verb, response.status());
-        (self.writes.conflicts.journal.traffic).request(subject, verb, response.status());
+        let has_entry = response.extensions().get::<Reason>().is_some();
+        (self.common.journal).add_answer(target.as_deref(), verb, response.status(), has_entry);
         if is_stream {
             return response;
         }
@@ -101,33 +132,22 @@ impl Relay {
     async fn forward(
         &self,
         head: &Head,
-        body: Incoming,
-        target: Option<&Target>,
-        verb: &'static str,
+        body: Body,
+        is_resource: bool,
     ) -> Result<Response<Body>, RelayError> {
         // A proxied service may answer while the body still comes, so only one of known length is awaited.
         let payload = match body.size_hint().exact() {
             Some(_) if body.is_end_stream() => Payload::Whole(Default::default()),
-            None if target.is_none() => Payload::Stream(boxed(body), Overflow::TooLarge),
-            _ => Payload::hold_upload(boxed(body))
-                .await
-                .map_err(RelayError::Upload)?,
+            None if !is_resource => Payload::Stream(body, Overflow::TooLarge),
+            _ => (Payload::hold_upload(body).await).map_err(RelayError::Upload)?,
         };
-        let response = self.upstream.send(head, payload).await?;
-        if let Some(Target { resource, .. }) =
-            target.filter(|_| response.status() == StatusCode::CONFLICT)
-        {
-            let labels = ResourceLabels::of(&resource.group, &resource.plural, true);
-            self.writes.conflicts.journal.add_other(labels, verb);
-            self.writes.conflicts.journal.add_returned(labels);
-        }
-        Ok(response)
+        Ok(self.server.send(head, payload).await?)
     }
 
     async fn stream(
         &self,
         mut head: Head,
-        body: Incoming,
+        body: Body,
         target: &Target,
         is_watch: bool,
     ) -> Result<Response<Body>, RelayError> {
@@ -138,7 +158,7 @@ impl Relay {
             // Newer servers gzip watches, and the scanner reads them as they go by.
             head.headers.remove(ACCEPT_ENCODING);
         }
-        let response = self.forward(&head, body, None, "watch").await?;
+        let response = self.forward(&head, body, false).await?;
         if response.status() != StatusCode::OK {
             return Ok(response);
         }
@@ -154,10 +174,14 @@ impl Relay {
                 ..self.follow(target, watch, Scanner::new(encoding))
             }
         });
-        Ok(
-            response
-                .map(|body| Body::new(Stream::new(body, is_watch, follower, self.stop.clone()))),
-        )
+        Ok(response.map(|body| {
+            Body::new(Stream::new(
+                body,
+                is_watch,
+                follower,
+                self.common.stop.clone(),
+            ))
+        }))
     }
 
     /// Its caller gets no hidden answer, so a watch over a WebSocket needs no echo.
@@ -180,24 +204,5 @@ impl Relay {
             repeater: None,
             rescuer: self.writes.conflicts.rescuer.clone(),
         }
-    }
-}
-
-fn verb(method: &Method, target: Option<&Target>, query: Query) -> &'static str {
-    match (method.as_str(), target) {
-        ("GET", Some(target)) if target.watch_path => "watch",
-        ("GET", Some(target)) if target.name.is_empty() => {
-            if query.flag("watch") == Some(true) {
-                "watch"
-            } else {
-                "list"
-            }
-        }
-        ("GET" | "HEAD", _) => "get",
-        ("POST", _) => "create",
-        ("PUT", _) => "update",
-        ("PATCH", _) => "patch",
-        ("DELETE", _) => "delete",
-        _ => "other",
     }
 }

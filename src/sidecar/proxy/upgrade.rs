@@ -1,6 +1,9 @@
 //! exec, attach, port-forward and fabric8's watches: WebSocket or SPDY, relayed as bytes.
 
-use std::io::{self, ErrorKind};
+use std::{
+    io::{self, ErrorKind},
+    sync::Arc,
+};
 
 use http::{
     HeaderValue, Request, Response, StatusCode,
@@ -17,13 +20,11 @@ use tokio_util::io::InspectWriter;
 use super::{errors::RelayError, follower::Follower, headers::connection_options};
 use crate::{
     base::{
-        body::{Body, boxed, full},
+        body::{Body, full},
         memory,
     },
-    kube::upstream::{Head, Upstream},
+    kube::upstream::{ApiServer, Head},
 };
-
-static TUNNELS: Semaphore = Semaphore::const_new(1024);
 
 /// A caller's request to switch protocols.
 pub struct Upgrade {
@@ -49,13 +50,14 @@ impl Upgrade {
     /// Asks the server for the upgrade, and if it agrees, copies bytes both ways in the background.
     pub async fn relay(
         self,
-        upstream: &Upstream,
+        server: &dyn ApiServer,
+        tunnels: Arc<Semaphore>,
         mut head: Head,
         body: Body,
         follower: Option<Follower>,
     ) -> Result<Response<Body>, RelayError> {
-        let permit = TUNNELS
-            .try_acquire()
+        let permit = tunnels
+            .try_acquire_owned()
             .map_err(|_| RelayError::TooManyUpgrades)?;
         head.headers
             .insert(CONNECTION, HeaderValue::from_static("Upgrade"));
@@ -64,9 +66,9 @@ impl Upgrade {
                 .into_iter()
                 .map(|protocol| (UPGRADE, protocol)),
         );
-        let mut response = upstream.upgrade(&head, body).await?;
+        let mut response = server.upgrade(&head, body).await?;
         if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-            return Ok(response.map(boxed));
+            return Ok(response);
         }
         // An extension, such as compression, would change the frames.
         let mut follower =

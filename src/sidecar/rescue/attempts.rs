@@ -7,36 +7,36 @@ use http::{
     HeaderValue, StatusCode,
     header::{CONTENT_TYPE, RETRY_AFTER},
 };
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::{Instant, sleep, timeout, timeout_at},
-};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
     callers::Callers,
+    capacity::Capacity,
     conflict::{Conflict, Lock},
-    copies::{HiddenAnswer, HiddenAnswers},
     fences::{Check, Fences, Reserved},
     hidden,
     judge::{RetryPlan, judge},
-    own_writes::{OwnWrites, Start},
     reads::{Reads, own_request},
     reason::{Declined, Reason},
     record::Record,
+    remembered::{HiddenAnswer, HiddenAnswers},
     versions::Gathered,
 };
 use crate::{
     base::{
-        body::{Overflow, Payload, SMALL},
+        body::{Overflow, Payload},
         memory::MIB,
     },
     engine::{
-        decision::{Explanation, Form},
-        merge::{Cause, Clash, Strategy},
+        decision::Explanation,
+        merge::{Cause, Clash, Form, Strategy},
     },
     kube::{upstream::Failure, wire::object::Meta},
+    shared::policy::Scope,
     sidecar::{
         echo::Echoes,
+        own_writes::Start,
         write::{Buffering, Reply, Sender, Write},
     },
 };
@@ -50,15 +50,11 @@ const DEADLINE: Duration = Duration::from_secs(2);
 /// The API server itself can take a second to read a megabyte of small values.
 const DEADLINE_PER_MIB: Duration = Duration::from_secs(4);
 
-/// Rescues and explanations under way at once, in the whole process. It bounds both memory and the
-/// load on the server.
-static UNDER_WAY: Semaphore = Semaphore::const_new(MAX_UNDER_WAY as usize);
-const MAX_UNDER_WAY: u32 = 64;
-
 /// Rescues the conflicts of one upstream.
 pub struct Rescuer {
     sender: Arc<Sender>,
     start: Start,
+    capacity: Arc<Capacity>,
     copies: HiddenAnswers,
     pub fences: Fences,
     pub echoes: Arc<Echoes>,
@@ -114,14 +110,23 @@ enum Retried {
 }
 
 impl Rescuer {
-    pub fn new(sender: Arc<Sender>, start: Start, fences: Fences) -> Self {
+    /// `port` tells this upstream's fences from those of others, and `clock` gives the time of day.
+    pub fn new(
+        sender: Arc<Sender>,
+        capacity: Arc<Capacity>,
+        start: Start,
+        port: u64,
+        clock: fn() -> Timestamp,
+    ) -> Self {
+        let store = capacity.fences.clone();
         Self {
             sender,
             start,
-            copies: HiddenAnswers::default(),
-            fences,
-            echoes: Arc::default(),
+            copies: HiddenAnswers::within(capacity.hidden_answers),
+            fences: Fences { store, port, clock },
+            echoes: Arc::new(Echoes::within(capacity.echoes)),
             callers: Callers::default(),
+            capacity,
         }
     }
 
@@ -136,18 +141,18 @@ impl Rescuer {
 
     /// The hidden answer that a write was made from, if its marker is valid.
     pub fn followed_copy(&self, write: &Write, lock: &Lock) -> Option<HiddenAnswer> {
-        self.copies
-            .find(&lock.follows(write)?, std::time::Instant::now())
+        self.copies.find(&lock.follows(write)?, Instant::now())
     }
 
     /// Frees what has expired, which a quiet proxy would otherwise keep.
     pub fn sweep(&self) {
-        self.copies.sweep(std::time::Instant::now());
+        self.copies.sweep(Instant::now());
         self.fences.sweep();
         self.echoes.sweep();
     }
 
     /// Tries to store the caller's change on top of the current version.
+    #[tracing::instrument(level = "debug", skip_all, fields(strategy = %conflict.strategy))]
     pub async fn rescue(&self, conflict: Conflict, record: &mut Record) -> RescueEnd {
         let mut learned = Learned::default();
         let ended = self
@@ -158,8 +163,13 @@ impl Rescuer {
 
     /// What can be told of a conflict with no read at all.
     pub fn known(&self, conflict: &Conflict) -> Learned {
-        let landed = self.sender.history(&conflict.write).object.landed;
-        let missed_own_write = landed > conflict.seen_own_writes_until();
+        let landed = self
+            .sender
+            .ledger
+            .history(conflict.write.writer())
+            .object
+            .landed;
+        let missed_own_write = landed > conflict.seen().until;
         let own_write = || Meta {
             resource_version: landed.to_string(),
             ..conflict.lock.meta.clone()
@@ -172,22 +182,22 @@ impl Rescuer {
 
     /// Works out in the background what would have rescued a conflict.
     pub fn explain(self: &Arc<Self>, mut conflict: Conflict, mut record: Record) {
-        let Ok(permit) = UNDER_WAY.try_acquire() else {
+        let is_due = record.scope == Scope::Status
+            || self.capacity.explanations.admit(Instant::now()).is_some();
+        let Some(permit) = self.capacity.admit().filter(|_| is_due) else {
             return;
         };
         // Under `observe` nothing but reads is sent, and the facts are looked up for every strategy.
         conflict.strategy = Strategy::Observe;
         // The history is copied before the caller gets its 409, or its next write would be taken
         // for the cause.
-        let history = self.sender.history(&conflict.write);
+        let history = self.sender.ledger.history(conflict.write.writer());
         let rescuer = self.clone();
         tokio::spawn(async move {
             let reads = rescuer.reads(&conflict.write);
             let judged = within(deadline(&conflict), async {
                 let gathered = Gathered::read(&reads, &conflict, &mut None).await?;
-                let own_writes =
-                    OwnWrites::new(&conflict, history, &gathered.theirs, rescuer.start);
-                judge(&reads, &conflict, &gathered, own_writes).await
+                judge(&reads, &conflict, &gathered, history, rescuer.start).await
             });
             if let Ok(judgement) = judged.await {
                 rescuer.note(&conflict, judgement.explanation, &mut record);
@@ -206,8 +216,8 @@ impl Rescuer {
             *learned = self.known(conflict);
             return Err(Reason::Clash(Clash::UnseenChange).into());
         }
-        let _permit = UNDER_WAY.try_acquire().map_err(|_| Reason::Overloaded)?;
-        let _turn = wait_for_turn(conflict.lock.body.len()).await?;
+        let _permit = self.capacity.admit().ok_or(Reason::Overloaded)?;
+        let _turn = self.capacity.turn(conflict.lock.body.len()).await?;
         let (reads, deadline) = (self.reads(&conflict.write), deadline(conflict));
         let mut gathered = within(
             deadline,
@@ -227,10 +237,9 @@ impl Rescuer {
             }
             // The history is copied after theirs was read, so that it has every own write that
             // theirs includes.
-            let history = self.sender.history(&conflict.write);
-            let own_writes = OwnWrites::new(conflict, history, &gathered.theirs, self.start);
-            let judgement =
-                within(deadline, judge(&reads, conflict, &gathered, own_writes)).await?;
+            let history = self.sender.ledger.history(conflict.write.writer());
+            let judged = judge(&reads, conflict, &gathered, history, self.start);
+            let judgement = within(deadline, judged).await?;
             learned.missed_own_write = judgement.explanation.cause == Cause::OwnWrite;
             self.note(conflict, judgement.explanation, record);
             let mut plan = judgement.plan?;
@@ -340,53 +349,29 @@ impl Rescuer {
     /// Tells the record of an explanation, and which of its writers are the controller's own loops.
     fn note(&self, conflict: &Conflict, mut explanation: Explanation, record: &mut Record) {
         let base = conflict.lock.meta.version().unwrap_or(u64::MAX);
-        let (loops, object) = (&self.sender.loops, &conflict.write.target);
+        let last_write =
+            |name: &str| (self.sender.ledger).last_write_by(name, conflict.write.writer());
         let changes = &mut explanation.changes;
         let mut own_writers = changes.writers.clone();
-        own_writers.retain(|writer| loops.last_write(object, writer) > Some(base));
+        own_writers.retain(|name| last_write(name) > Some(base));
         // An own loop that last wrote before base is not the writer, if another is known to be.
         if !changes.writers_are_stamped && !own_writers.is_empty() {
-            (changes.writers).retain(|writer| {
-                loops
-                    .last_write(object, writer)
-                    .is_none_or(|last| last > base)
-            });
+            (changes.writers).retain(|name| last_write(name).is_none_or(|last| last > base));
         }
         record.explained(explanation, own_writers);
     }
 
     fn reads<'a>(&'a self, write: &'a Write) -> Reads<'a> {
         Reads {
-            upstream: &self.sender.upstream,
+            server: &*self.sender.server,
             write,
         }
     }
 }
 
-/// Returns once no conflict is being explained, or an explanation's usual time is up.
-pub async fn await_explanations() {
-    let _ = timeout(DEADLINE, UNDER_WAY.acquire_many(MAX_UNDER_WAY)).await;
-}
-
 fn deadline(conflict: &Conflict) -> Instant {
     let mebibytes = conflict.lock.body.len() as f64 / MIB as f64;
     Instant::now() + DEADLINE + DEADLINE_PER_MIB.mul_f64(mebibytes)
-}
-
-/// A rescue holds about seven copies of its object. Large ones take turns, or together they would
-/// spend the memory budget half-way and none would finish.
-async fn wait_for_turn(size: usize) -> Result<Option<SemaphorePermit<'static>>, Reason> {
-    const BYTES_AT_ONCE: usize = 2 * MIB;
-    const PATIENCE: Duration = Duration::from_secs(10);
-    static TURNS: Semaphore = Semaphore::const_new(BYTES_AT_ONCE);
-    if size <= SMALL {
-        return Ok(None);
-    }
-    let turn = timeout(PATIENCE, TURNS.acquire_many(size.min(BYTES_AT_ONCE) as u32)).await;
-    turn.ok()
-        .and_then(Result::ok)
-        .map(Some)
-        .ok_or(Reason::Overloaded)
 }
 
 async fn within<T>(

@@ -4,22 +4,19 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 
 use super::{
-    copies::{HiddenAnswer, Key},
     fences::Passage,
     reason::{Declined, Reason},
+    remembered::{HiddenAnswer, Key},
 };
 use crate::{
     base::body::{Overflow, header},
-    engine::{
-        decision::Form,
-        merge::{Endpoint, Strategy},
-    },
+    engine::merge::{Endpoint, Form, Strategy},
     kube::wire::{
         marker::Marker,
         object::{Encoding, Meta},
     },
     shared::policy::Scope,
-    sidecar::write::Write,
+    sidecar::{own_writes::Seen, write::Write},
 };
 
 /// A locked write that met a newer version.
@@ -119,19 +116,13 @@ impl Conflict {
         }
     }
 
-    /// Whether this follows a rescue that stepped over a write of the caller's own.
-    pub(super) fn skipped_own_write(&self) -> bool {
-        self.copy
-            .as_ref()
-            .is_some_and(|copy| copy.skipped_own_write)
-    }
-
-    /// The caller's own writes after this version are the ones that its copy has not seen.
-    pub(super) fn seen_own_writes_until(&self) -> u64 {
-        self.copy
-            .as_ref()
-            .map_or(self.lock.meta.version().unwrap_or_default(), |copy| {
-                copy.stored
-            })
+    /// Which of the caller's own writes its copy shows.
+    pub(super) fn seen(&self) -> Seen {
+        let copy = self.copy.as_ref();
+        Seen {
+            until: copy.map_or(self.lock.meta.version().unwrap_or_default(), |it| it.stored),
+            is_hidden_answer: copy.is_some(),
+            skipped_own_write: copy.is_some_and(|copy| copy.skipped_own_write),
+        }
     }
 }

@@ -1,14 +1,15 @@
 //! Gives a hidden answer its encoding and its marker, and remembers it for follow-up writes.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use tokio::time::Instant;
 
 use super::{
     base::Base,
     conflict::Conflict,
-    copies::{HiddenAnswer, HiddenAnswers},
     judge::RetryPlan,
+    remembered::{HiddenAnswer, HiddenAnswers},
     versions::Gathered,
 };
 use crate::{

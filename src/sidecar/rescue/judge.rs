@@ -1,12 +1,12 @@
 //! Puts a conflict to the pure decision, and looks up the facts that its verdict turns on.
 
 use bytes::Bytes;
+use jiff::Timestamp;
 
 use super::{
     conflict::Conflict,
     ours::opaque_retry,
-    own_writes::OwnWrites,
-    reads::Reads,
+    reads::{MAX_STEPS_BACK, Past, Reads},
     reason::{Declined, Reason},
     versions::Gathered,
 };
@@ -17,13 +17,12 @@ use crate::{
         worker,
     },
     engine::{
-        decision::{
-            self, Answer, Decision, Draft, Explanation, Fence, Form, Retry, Unreadable, Versions,
-        },
-        merge::{Cause, Endpoint, OwnWrite, Sides, Strategy},
+        decision::{self, Answer, Decision, Draft, Explanation, Fence, Retry, Unreadable},
+        merge::{Cause, Endpoint, Facts, Form, OwnWrite, Sides, Strategy},
     },
     kube::wire::object::Encoding,
     shared::policy::locks,
+    sidecar::own_writes::{Authorship, History, Start},
 };
 
 /// A decision for which the object's history and its subresources were read where they matter.
@@ -49,40 +48,43 @@ pub async fn judge(
     reads: &Reads<'_>,
     conflict: &Conflict,
     gathered: &Gathered,
-    own_writes: OwnWrites<'_>,
+    history: History,
+    start: Start,
 ) -> Result<Judgement, Declined> {
-    let strategy = conflict.strategy;
+    let (strategy, endpoint, seen) = (conflict.strategy, conflict.endpoint(), conflict.seen());
+    let now = gathered.theirs.read_at.unwrap_or_else(Timestamp::now);
+    let own_writes = Authorship::new(history, seen, endpoint, start, now);
     let base = match &gathered.base {
         Ok(base) => base,
         Err(declined) => {
             return Ok(without_base(conflict, gathered, declined, own_writes.is_certain()).await);
         }
     };
-    let mut versions = Versions {
-        json: Sides {
-            base: base.json.clone(),
-            ours: gathered.ours.json.clone(),
-            theirs: gathered.theirs.json.clone(),
-        },
+    let json = Sides {
+        base: base.json.clone(),
+        ours: gathered.ours.json.clone(),
+        theirs: gathered.theirs.json.clone(),
+    };
+    let mut facts = Facts {
         form: conflict.lock.form,
-        endpoint: conflict.endpoint(),
+        endpoint,
         writes_status: true,
         ours_is_opaque: gathered.ours.is_opaque,
         api_version: conflict.write.target.api_version(),
         manager: conflict.write.field_manager(),
         own_write: own_writes.guess(),
-        base_skipped_own_write: conflict.skipped_own_write(),
+        base_skipped_own_write: seen.skipped_own_write,
         keeps_its_copy: conflict.is_fabric8,
         locks: locks().map(|(annotation, _)| annotation).collect(),
     };
-    let mut decision = decide(&versions, strategy).await?;
+    let mut decision = decide(&json, &facts, strategy).await?;
     let held = |decision: &Decision| reserve(decision.verdict.as_ref().map_or(0, Retry::size));
 
-    if versions.endpoint == Endpoint::Object && decision.status_is_contested {
+    if facts.endpoint == Endpoint::Object && decision.status_is_contested {
         let _held = held(&decision)?;
         if reads.has_status_subresource().await? {
-            versions.writes_status = false;
-            decision = decide(&versions, strategy).await?;
+            facts.writes_status = false;
+            decision = decide(&json, &facts, strategy).await?;
         }
     }
     // The ledger only guesses at own writes. That is checked only before a rescue, since a needless
@@ -95,13 +97,16 @@ pub async fn judge(
             .is_some_and(Strategy::is_lossless);
     if may_be_rescued && own_writes.are_possible(&decision) {
         let _held = held(&decision)?;
-        let traced = own_writes.trace(reads, &versions).await?;
+        let mut steps = 0..MAX_STEPS_BACK;
+        let before = |version| replaced(reads, version, steps.next().is_some());
+        let version = gathered.theirs.meta.version();
+        let traced = own_writes.trace(&json, &facts, version, before).await?;
         is_own |=
             traced.is_named && matches!(traced.own_write, OwnWrite::Unseen | OwnWrite::Contested);
         own_versions = traced.versions;
-        if traced.own_write != versions.own_write {
-            versions.own_write = traced.own_write;
-            decision = decide(&versions, strategy).await?;
+        if traced.own_write != facts.own_write {
+            facts.own_write = traced.own_write;
+            decision = decide(&json, &facts, strategy).await?;
         }
     }
 
@@ -126,14 +131,14 @@ pub async fn judge(
                 Some(fence(conflict, gathered, own_versions, &body).await?),
             ),
         };
-        let (encoding, body) = if versions.ours_is_opaque {
+        let (encoding, body) = if facts.ours_is_opaque {
             let sent = conflict.lock.body.clone();
             let body = worker::run(body.len(), move || opaque_retry(&sent, &body)).await;
             (Encoding::Protobuf, charged(body.ok_or(Reason::Encoding)?)?)
         } else {
             (Encoding::Json, body)
         };
-        let skips_own_write = versions.skips_own_write();
+        let skips_own_write = facts.skips_own_write();
         Ok(RetryPlan {
             body,
             encoding,
@@ -149,12 +154,28 @@ pub async fn judge(
     })
 }
 
-async fn decide(versions: &Versions, strategy: Strategy) -> Result<Decision, Unreadable> {
-    let versions = versions.clone();
-    worker::run(versions.size(), move || {
-        decision::decide(&versions, strategy)
+async fn decide(
+    json: &Sides<Bytes>,
+    facts: &Facts,
+    strategy: Strategy,
+) -> Result<Decision, Unreadable> {
+    let (json, facts) = (json.clone(), facts.clone());
+    worker::run(json.size(), move || {
+        decision::decide(&json, &facts, strategy)
     })
     .await
+}
+
+/// The version that this one replaced, if it may be read and is still there.
+async fn replaced(
+    reads: &Reads<'_>,
+    version: u64,
+    may_read: bool,
+) -> Result<Option<(u64, Bytes)>, Declined> {
+    if may_read && let Past::Found(found) = reads.before(Some(version)).await? {
+        return Ok(found.meta.version().zip(Some(found.json)));
+    }
+    Ok(None)
 }
 
 async fn without_base(

@@ -3,21 +3,21 @@
 mod attempts;
 mod base;
 mod callers;
+mod capacity;
 mod conflict;
-mod copies;
 mod fences;
 mod hidden;
 mod judge;
 mod ours;
-mod own_writes;
 mod reads;
 mod reason;
 mod record;
+mod remembered;
 mod versions;
 
-pub use attempts::{Learned, RescueEnd, Rescuer, Unconfirmed, await_explanations};
+pub use attempts::{Learned, RescueEnd, Rescuer, Unconfirmed};
+pub use capacity::Capacity;
 pub use conflict::{Conflict, Lock};
-pub use fences::{Check, Fences, Passage, Store};
-pub use own_writes::Start;
+pub use fences::{Check, Passage};
 pub use reason::{Declined, Reason};
 pub use record::Record;

@@ -13,7 +13,7 @@ use super::reason::{Declined, Reason};
 use crate::{
     base::body::{Payload, charged, header},
     kube::{
-        upstream::{Failure, Head, Upstream},
+        upstream::{ApiServer, Failure, Head},
         wire::{
             object::{Encoding, Meta},
             protobuf, selector,
@@ -46,7 +46,7 @@ pub enum Past {
 
 /// Reads on behalf of one write.
 pub struct Reads<'a> {
-    pub upstream: &'a Upstream,
+    pub server: &'a dyn ApiServer,
     pub write: &'a Write,
 }
 
@@ -98,8 +98,8 @@ impl Reads<'_> {
     }
 
     /// The version that this one replaced.
-    pub async fn before(&self, version: &Meta) -> Result<Past, Declined> {
-        let revision = version.version().and_then(|version| version.checked_sub(1));
+    pub async fn before(&self, version: Option<u64>) -> Result<Past, Declined> {
+        let revision = version.and_then(|version| version.checked_sub(1));
         self.at(&revision.ok_or(Reason::NoBase)?.to_string()).await
     }
 
@@ -130,7 +130,7 @@ impl Reads<'_> {
             {
                 break;
             }
-            found = self.before(&after).await?;
+            found = self.before(after.version()).await?;
         }
         Err(Reason::NoBase.into())
     }
@@ -249,7 +249,7 @@ impl Reads<'_> {
             head.headers.remove(CONTENT_TYPE);
         }
         let response = self
-            .upstream
+            .server
             .send(&head, Payload::Whole(body))
             .await
             .map_err(|_| Reason::Upstream)?;

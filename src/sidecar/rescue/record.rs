@@ -1,11 +1,12 @@
 //! Tells the metrics, the log and the journal of one conflict. It does so when it is dropped, so a
 //! cancelled rescue counts too. Nothing is ever read back from it.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
+
+use tokio::time::Instant;
 
 use super::reason::{Declined, Reason};
 use crate::{
-    base::logs::RateLimit,
     engine::{decision::Explanation, merge::Changes},
     kube::wire::path::Target,
     shared::{
@@ -19,9 +20,9 @@ use crate::{
 /// What is known of one conflict so far.
 pub struct Record {
     journal: Arc<Journal>,
-    target: Target,
+    target: Arc<Target>,
     labels: ResourceLabels,
-    scope: Scope,
+    pub(super) scope: Scope,
     started: Instant,
     /// None once it is rescued.
     declined: Option<Declined>,
@@ -36,9 +37,9 @@ impl Record {
     /// `declined` stands unless the record is told of another end.
     pub fn new(journal: Arc<Journal>, write: &Write, scope: Scope, declined: Declined) -> Self {
         Self {
-            journal,
             target: write.target.clone(),
-            labels: write.labels(true),
+            labels: journal.labels.of(&write.target.resource, true),
+            journal,
             scope,
             started: Instant::now(),
             declined: Some(declined),
@@ -70,7 +71,6 @@ impl Record {
     }
 
     fn log(&self, verdict: &Verdict) {
-        static RETURNED: RateLimit = RateLimit::new();
         let Changes {
             ours,
             theirs,
@@ -88,7 +88,7 @@ impl Record {
         };
         let Some(Declined { paths, code, .. }) = &self.declined else {
             return tracing::debug!(
-                object = describe(&self.target),
+                object = self.target.describe(),
                 cause,
                 needs,
                 attempts = self.retries,
@@ -101,9 +101,9 @@ impl Record {
                 }
             );
         };
-        if let Some(suppressed) = RETURNED.admit(Instant::now()) {
+        if let Some(suppressed) = self.journal.returned_lines.admit(Instant::now()) {
             tracing::info!(
-                object = describe(&self.target),
+                object = self.target.describe(),
                 reason = verdict.reason,
                 code = code.map(|code| code.as_u16()),
                 cause,
@@ -173,27 +173,4 @@ impl Drop for Record {
         };
         self.journal.add(self.labels, entry);
     }
-}
-
-/// For people: `deployments.apps default/web`.
-fn describe(target: &Target) -> String {
-    let Target {
-        resource,
-        namespace,
-        name,
-        ..
-    } = target;
-    let unless_empty = |before: &str, text: &str, after: &str| match text {
-        "" => String::new(),
-        text => format!("{before}{text:.253}{after}"),
-    };
-    let (prefix, group) = (
-        unless_empty("", &resource.prefix, " "),
-        unless_empty(".", &resource.group, ""),
-    );
-    format!(
-        "{prefix}{:.253}{group} {}{name:.253}",
-        resource.plural,
-        unless_empty("", namespace, "/")
-    )
 }

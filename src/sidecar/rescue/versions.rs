@@ -3,24 +3,19 @@
 use super::{
     base::Base,
     conflict::Conflict,
-    copies::HiddenAnswer,
     ours::Ours,
     reads::{Past, Reads, Version},
     reason::{Declined, Reason},
+    remembered::HiddenAnswer,
 };
 use crate::{
-    engine::merge::{Endpoint, Strategy},
+    engine::merge::{Endpoint, Sides, Strategy},
     kube::wire::object::{Encoding, Meta},
 };
 
-/// Base, ours and theirs, each as JSON.
-#[derive(Clone)]
-pub struct Gathered {
-    /// The error says why there is no base. Only `overwrite` can go on without one.
-    pub base: Result<Base, Declined>,
-    pub ours: Ours,
-    pub theirs: Version,
-}
+/// The three versions as they were read. Where there is no base, the error says why, and only
+/// `overwrite` can go on.
+pub type Gathered = Sides<Result<Base, Declined>, Ours, Version>;
 
 impl Gathered {
     /// Reads the versions side by side, and notes in `latest` which is the newest.

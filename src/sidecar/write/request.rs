@@ -1,7 +1,9 @@
 //! A request that changes an object, and who sent it.
 
+use std::sync::Arc;
+
 use http::{
-    HeaderValue, Method,
+    HeaderValue,
     header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
 };
 
@@ -12,23 +14,26 @@ use crate::{
     },
     kube::{
         upstream::Head,
+        verb::Verb,
         wire::{
             object::Encoding,
             path::{Query, Target},
             watch::ObjectId,
         },
     },
-    shared::{labels::ResourceLabels, policy::Scope},
+    shared::policy::Scope,
+    sidecar::own_writes::WriterKey,
 };
 
 /// The API server cuts a field manager's name here.
 const MAX_MANAGER_BYTES: usize = 128;
 
 /// A create, update, patch or delete, without its body.
+#[derive(Clone)]
 pub struct Write {
     pub head: Head,
-    pub target: Target,
-    pub verb: &'static str,
+    pub target: Arc<Target>,
+    pub verb: Verb,
 }
 
 impl Write {
@@ -37,19 +42,14 @@ impl Write {
         if !self.target.is_object() || self.target.resource.is_lease() {
             return None;
         }
-        match self.head.method {
-            Method::PUT if self.target.is_status() => Some(Scope::Status),
-            Method::PUT => Some(Scope::Updates),
-            Method::PATCH if self.has_media_type("application/merge-patch+json") => {
+        match self.verb {
+            Verb::Update if self.target.is_status() => Some(Scope::Status),
+            Verb::Update => Some(Scope::Updates),
+            Verb::Patch if self.has_media_type("application/merge-patch+json") => {
                 Some(Scope::Patches)
             }
             _ => None,
         }
-    }
-
-    /// Whether it is an update or a patch.
-    pub fn edits(&self) -> bool {
-        matches!(self.head.method, Method::PUT | Method::PATCH)
     }
 
     /// Whether its `Content-Type` is this one, with any parameters.
@@ -126,19 +126,12 @@ impl Write {
         hash(header(&self.head.headers, USER_AGENT))
     }
 
-    /// The same for each write of this object with this `User-Agent`. The name serves as well as the
-    /// UID, since a re-created object repeats no resourceVersion.
-    pub fn object_and_caller(&self) -> u64 {
-        let Target {
-            resource,
-            namespace,
-            name,
-            ..
-        } = &self.target;
-        hash((resource, namespace, name, self.head.headers.get(USER_AGENT)))
+    /// The same for each write of this object with this `User-Agent`.
+    pub fn writer(&self) -> WriterKey {
+        WriterKey::new(&self.target, self.head.headers.get(USER_AGENT))
     }
 
-    /// As [`Self::object_and_caller`], and only for the same credentials and API version.
+    /// As [`Self::writer`], and only for the same credentials and API version.
     pub fn owner_of_answer(&self) -> u64 {
         let headers = &self.head.headers;
         let is_credential = |name: &&http::HeaderName| {
@@ -151,20 +144,11 @@ impl Write {
             .map(hash)
             .fold(0, u64::wrapping_add);
         hash((
-            self.object_and_caller(),
+            self.writer(),
             &self.target.version,
             self.head.trusted,
             credentials,
         ))
-    }
-
-    /// Its labels in the metrics. `exists` says that the server has shown there is such a resource.
-    pub fn labels(&self, exists: bool) -> ResourceLabels {
-        ResourceLabels::of(
-            &self.target.resource.group,
-            &self.target.resource.plural,
-            exists,
-        )
     }
 
     fn query(&self) -> Query<'_> {

@@ -4,15 +4,11 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use super::{
-    ledger::{History, Ledger, Ticket},
-    loops::Loops,
-    reply::Reply,
-    request::Write,
-};
+use super::{reply::Reply, request::Write};
 use crate::{
     base::body::Payload,
-    kube::upstream::{Failure, Head, Upstream},
+    kube::upstream::{ApiServer, Failure, Head},
+    sidecar::own_writes::{Ledger, Ticket},
 };
 
 /// Whether to hold the body of a successful reply, to find out which version it shows.
@@ -26,34 +22,24 @@ pub enum Buffering {
 
 /// The one way upstream for a write and for its retries.
 pub struct Sender {
-    pub upstream: Arc<Upstream>,
-    pub loops: Loops,
-    ledger: Ledger,
+    pub server: Arc<dyn ApiServer>,
+    pub ledger: Ledger,
 }
 
 impl Sender {
-    pub fn new(upstream: Arc<Upstream>) -> Self {
-        Self {
-            upstream,
-            loops: Loops::default(),
-            ledger: Ledger::default(),
-        }
-    }
-
     /// One trip upstream. `head` is the write's own, or that of its retry.
     pub async fn send(
         &self,
         write: &Write,
         head: &Head,
         payload: Payload,
-        hold: Buffering,
+        buffering: Buffering,
     ) -> Result<Reply, Failure> {
-        let is_entered = write.edits() && !write.is_dry_run() && !write.target.resource.is_lease();
-        let ticket = is_entered.then(|| {
-            self.ledger
-                .begin(write.object_and_caller(), write.target.is_status())
-        });
-        let response = match self.upstream.send(head, payload).await {
+        let is_entered =
+            write.verb.edits() && !write.is_dry_run() && !write.target.resource.is_lease();
+        let ticket =
+            is_entered.then(|| self.ledger.begin(write.writer(), write.target.is_status()));
+        let response = match self.server.send(head, payload).await {
             Ok(response) => response,
             Err(failure) if failure.may_have_been_applied() => return Err(failure),
             Err(failure) => {
@@ -62,7 +48,7 @@ impl Sender {
             }
         };
         let code = response.status();
-        let reply = match hold {
+        let reply = match buffering {
             // A 409 is read whole, so that it can still go back if the connection breaks during the rescue.
             _ if code == StatusCode::CONFLICT => Reply::read(response, Payload::hold).await?,
             _ if !code.is_success() => Reply::unread(response),
@@ -74,19 +60,10 @@ impl Sender {
         };
         match (ticket, reply.shows.as_ref().and_then(|meta| meta.version())) {
             (Some(ticket), _) if code.is_client_error() => ticket.not_applied(),
-            (Some(ticket), Some(version)) => {
-                let manager = write.field_manager();
-                ticket.applied(version, &manager);
-                self.loops.wrote(&write.target, &manager, version);
-            }
+            (Some(ticket), Some(version)) => ticket.applied(version, &write.field_manager()),
             // A ticket that is only dropped counts as a write that may have landed.
             _ => {}
         }
         Ok(reply)
-    }
-
-    /// What this write's caller has written to its object so far.
-    pub fn history(&self, write: &Write) -> History {
-        self.ledger.history(write.object_and_caller())
     }
 }

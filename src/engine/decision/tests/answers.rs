@@ -90,11 +90,16 @@ fn an_answer_is_hidden_only_if_it_would_swap_the_spec_or_begin_a_deletion() {
         (deleting, true, "true"),
     ] {
         let request = Request::status(&[base(), base(), patched(&base(), &edit)]);
-        let versions = Versions {
+        let facts = Facts {
             keeps_its_copy,
-            ..request.versions()
+            ..request.facts()
         };
-        let answer = match decide(&versions, Safe).unwrap().verdict.unwrap().answer {
+        let answer = match decide(&request.sides(), &facts, Safe)
+            .unwrap()
+            .verdict
+            .unwrap()
+            .answer
+        {
             Answer::Plain => "plain",
             Answer::True => "true",
             Answer::Hidden(_) => "hidden",

@@ -74,7 +74,10 @@ fn a_long_list_that_both_sides_changed_merges_by_its_keys() {
 
 #[test]
 fn json_that_would_not_fit_into_memory_is_not_parsed() {
-    let unreadable = |statuses| decide(&request(statuses).versions(), Safe).err();
+    let unreadable = |statuses| {
+        let request = request(statuses);
+        decide(&request.sides(), &request.facts(), Safe).err()
+    };
     let list = |last: usize| json!({"list": Vec::from_iter((0..30_000).map(|at| json!({"a": at == last})))});
     assert_eq!(unreadable([0, 1, 0].map(list)), None);
     assert_eq!(unreadable([0, 1, 2].map(list)), Some(Unreadable::TooLarge));

@@ -10,7 +10,7 @@ use proptest::{prelude::ProptestConfig, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::engine::merge::{Clash, Endpoint, OwnWrite, Sides, Strategy, patch, same};
+use crate::engine::merge::{Clash, Endpoint, Facts, Form, OwnWrite, Sides, Strategy, patch, same};
 
 const API_VERSION: &str = "example.com/v1";
 const LINK: &str = "/link";
@@ -102,10 +102,13 @@ impl Request {
         self
     }
 
-    fn versions(&self) -> Versions {
+    fn sides(&self) -> Sides<bytes::Bytes> {
         let [base, ours, theirs] = self.json.clone().map(Into::into);
-        Versions {
-            json: Sides { base, ours, theirs },
+        Sides { base, ours, theirs }
+    }
+
+    fn facts(&self) -> Facts {
+        Facts {
             form: self.form,
             endpoint: self.endpoint,
             writes_status: self.writes_status,
@@ -120,7 +123,7 @@ impl Request {
     }
 
     fn decide(&self, strategy: Strategy) -> Decision {
-        decide(&self.versions(), strategy).unwrap()
+        decide(&self.sides(), &self.facts(), strategy).unwrap()
     }
 
     fn run(&self, strategy: Strategy) -> Result<Rescue, Clash> {

@@ -291,7 +291,7 @@ impl World {
         self.answers.push(Some((
             cells(&answer),
             stored,
-            request.versions().skips_own_write(),
+            request.facts().skips_own_write(),
         )));
         let version = answer["metadata"]["resourceVersion"]
             .as_str()
@@ -306,13 +306,13 @@ impl World {
     }
 
     fn trace(&self, request: &Request, base: Cells, seen: usize, skipped: Author) -> OwnWrite {
-        let (versions, text) = (request.versions(), |cells| {
+        let (facts, text) = (request.facts(), |cells| {
             render(cells, 0).to_string().into_bytes()
         });
-        let (mut trail, mut before) = (versions.trail().unwrap(), base);
+        let (mut trail, mut before) = (trail(&request.sides(), &facts).unwrap(), base);
         for (at, &(after, author)) in self.stored.iter().enumerate().skip(seen) {
             trail.add(
-                &step(&text(before), &text(after), versions.endpoint).unwrap(),
+                &step(&text(before), &text(after), facts.endpoint).unwrap(),
                 if at == seen { skipped } else { author },
             );
             before = after;

@@ -33,22 +33,27 @@ fn pod(version: u64) -> Meta {
     }
 }
 
-async fn timed(registry: &CacheWait, answer: Outgoing<'_>) -> Duration {
+async fn timed(
+    registry: &CacheWait,
+    answer: Outgoing<'_>,
+    last: &mut Option<LastAnswer>,
+) -> Duration {
     let (started, pods) = (Instant::now(), Target::parse(PODS).unwrap().resource);
-    registry.wait(&pods, answer).await;
+    if let Some(wait) = registry.begin(&pods, answer, last) {
+        *last = Some(wait.await);
+    }
     started.elapsed()
 }
 
 /// How long a rescue's answer is held, since that one never skips its wait.
 async fn held(registry: &CacheWait, version: u64) -> Duration {
     let answer = Outgoing {
-        writer: 0,
         arrived: Instant::now(),
         made_from: None,
         shows: &pod(version),
         after: After::Conflict,
     };
-    timed(registry, answer).await
+    timed(registry, answer, &mut None).await
 }
 
 #[tokio::test(start_paused = true)]

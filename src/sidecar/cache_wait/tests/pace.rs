@@ -14,6 +14,7 @@ struct Controller {
     registry: Arc<CacheWait>,
     watch: Tracker,
     versions: HashMap<u64, u64>,
+    last: HashMap<u64, Option<LastAnswer>>,
     revision: u64,
 }
 
@@ -24,6 +25,7 @@ impl Controller {
             watch: open(&registry, PODS, &format!("resourceVersion={LISTED}")).unwrap(),
             registry,
             versions: HashMap::new(),
+            last: HashMap::new(),
             revision: LISTED,
         }
     }
@@ -51,20 +53,19 @@ impl Controller {
     }
 
     /// A write from the object's first version, which is refused.
-    async fn collide(&self, object: u64, arrived: Instant) {
+    async fn collide(&mut self, object: u64, arrived: Instant) {
         sleep(TRIP).await;
         (self.answer(object, arrived, object + 1, After::StaleRead)).await;
     }
 
-    async fn answer(&self, object: u64, arrived: Instant, from: u64, after: After) -> Duration {
+    async fn answer(&mut self, object: u64, arrived: Instant, from: u64, after: After) -> Duration {
         let answer = Outgoing {
-            writer: object,
             arrived,
             made_from: Some(from),
             shows: &pod(self.versions[&object]),
             after,
         };
-        timed(&self.registry, answer).await
+        timed(&self.registry, answer, self.last.entry(object).or_default()).await
     }
 
     /// Writes each object once, and returns how long the answers were held in all.
@@ -155,11 +156,4 @@ async fn loops_that_overlap_change_neither_the_margin_nor_the_allowance() {
     sleep(Duration::from_secs(2)).await;
     controller.collide(1, Instant::now()).await;
     assert_eq!(controller.write(2).await, margin(5), "a slow second loop");
-}
-
-#[tokio::test(start_paused = true)]
-async fn only_so_many_objects_are_remembered() {
-    let mut controller = Controller::new();
-    controller.work_through(0..2 * MAX_OBJECTS as u64).await;
-    assert_eq!(controller.registry.objects.lock().len(), MAX_OBJECTS);
 }

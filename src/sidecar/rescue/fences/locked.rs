@@ -1,13 +1,16 @@
 //! Reads the lock of any write, and what it would store.
 
 use bytes::Bytes;
-use http::{Method, header::CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use crate::{
     base::body::header,
     engine::decision::Traits,
-    kube::wire::{json, json_patch, marker::Marker, object::Encoding, protobuf},
+    kube::{
+        verb::Verb,
+        wire::{json, json_patch, marker::Marker, object::Encoding, protobuf},
+    },
     sidecar::write::Write,
 };
 
@@ -36,13 +39,13 @@ impl Syntax {
         let encoding = Encoding::of(header(&write.head.headers, CONTENT_TYPE));
         // What is not protobuf is JSON or YAML.
         let encoding = encoding.unwrap_or(Encoding::Json);
-        match write.head.method {
-            Method::DELETE => Some(Self::Delete(encoding)),
-            Method::PUT => Some(Self::Object(encoding)),
-            Method::PATCH if write.has_media_type("application/json-patch+json") => {
+        match write.verb {
+            Verb::Delete => Some(Self::Delete(encoding)),
+            Verb::Update => Some(Self::Object(encoding)),
+            Verb::Patch if write.has_media_type("application/json-patch+json") => {
                 Some(Self::JsonPatch)
             }
-            Method::PATCH => Some(Self::Patch),
+            Verb::Patch => Some(Self::Patch),
             _ => None,
         }
     }

@@ -35,6 +35,8 @@ pub struct Fences {
     pub store: Arc<Store>,
     /// Tells this port's objects from those of another cluster. It is the same after a restart.
     pub port: u64,
+    /// Fences outlast the process, so they go by the time of day.
+    pub clock: fn() -> Timestamp,
 }
 
 /// What the fences make of a write.
@@ -142,7 +144,7 @@ impl Fences {
         let (token, mut fence) = (fastrand::u64(..), reserved.fence);
         let version = mark(write, token, &mut fence, answer).await?;
         let add =
-            |posts: &mut posts::Posts| posts.add(write.caller(), token, version, fence, now());
+            |posts: &mut posts::Posts| posts.add(write.caller(), token, version, fence, self.now());
         self.store.edit(self.key_of(write), add).1.then_some(())
     }
 
@@ -172,13 +174,17 @@ impl Fences {
     pub fn reached(&self, object: u64, version: u64) {
         if self.store.has(object) {
             self.store
-                .edit(object, |posts| posts.reached(version, now()));
+                .edit(object, |posts| posts.reached(version, self.now()));
         }
     }
 
     /// Frees what has expired.
     pub fn sweep(&self) {
-        self.store.sweep(now());
+        self.store.sweep(self.now());
+    }
+
+    fn now(&self) -> i64 {
+        (self.clock)().as_second()
     }
 }
 
@@ -268,8 +274,4 @@ async fn mark(write: &Write, token: u64, fence: &mut Fence, answer: &mut Reply) 
     fence.follow(traits);
     answer.replace_body(encoding, marked?.into());
     Some(version)
-}
-
-fn now() -> i64 {
-    Timestamp::now().as_second()
 }

@@ -87,6 +87,7 @@ fn a_file_of_format_1_opens_whole_and_its_hashes_still_match() {
     let fences = |store| Fences {
         store: Arc::new(store),
         port: 0,
+        clock: Timestamp::now,
     };
     let resource = Target::parse("/apis/apps/v1/deployments").unwrap().resource;
     let (caller, object) = (hash("controller/1.0"), ObjectId::new(b"default", b"web"));
@@ -124,9 +125,7 @@ fn a_line_that_is_cut_short_or_damaged_costs_no_other_fence() {
 fn a_file_of_a_newer_format_is_refused_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("fences.jsonl"), "{\"format\":2}\n").unwrap();
-    let error = Store::open(folder.path(), &crate::base::memory::FENCES)
-        .err()
-        .unwrap();
+    let error = Store::open(folder.path(), Part::lasting(0)).err().unwrap();
     assert!(error.to_string().contains("from a newer restatus"));
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    comparison::Case,
+    case::Case,
     diff::writers,
     managers::{last_written, status_was_written},
     parts::{Endpoint, same_content, same_status},
@@ -73,10 +73,10 @@ pub struct Trail {
 impl Trail {
     /// A trail with no steps yet.
     pub fn new(case: &Case) -> Self {
-        let (base, ours) = (case.objects.base, case.objects.ours);
-        let is_update = case.endpoint == Endpoint::Object;
+        let (base, ours) = (case.objects().base, case.objects().ours);
+        let is_update = case.facts.endpoint == Endpoint::Object;
         // A placeholder for a status covers all of it. One for a spec is only one of its members.
-        let ours = if case.ours_is_opaque && is_update {
+        let ours = if case.facts.ours_is_opaque && is_update {
             Places::all()
         } else {
             Places::between(base, ours, is_update, case.changes_status())

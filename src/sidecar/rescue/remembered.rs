@@ -1,16 +1,14 @@
 //! The hidden answers that rescues have given. Each is the base of any write that the caller makes from it.
 //! To forget one costs a 409, and never a write.
 
-use std::{
-    num::NonZeroUsize,
-    time::{Duration, Instant},
-};
+use std::{num::NonZeroUsize, time::Duration};
 
 use bytes::Bytes;
 use lru::LruCache;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
-use crate::base::memory::{self, Part, Share};
+use crate::base::memory::{Part, Share};
 
 const LIFE: Duration = Duration::from_secs(600);
 const MAX_COPIES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
@@ -52,14 +50,9 @@ struct Kept {
     _share: Share,
 }
 
-impl Default for HiddenAnswers {
-    fn default() -> Self {
-        Self::within(&memory::COPIES)
-    }
-}
-
 impl HiddenAnswers {
-    fn within(budget: &'static Part) -> Self {
+    /// They may take what is free of this part of the budget.
+    pub fn within(budget: &'static Part) -> Self {
         Self {
             kept: Mutex::new(LruCache::sparse(MAX_COPIES)),
             budget,
@@ -128,7 +121,7 @@ mod tests {
 
     fn filled(count: usize, size: usize, now: Instant) -> HiddenAnswers {
         let (copies, json) = (
-            HiddenAnswers::within(Box::leak(Box::new(Part::new(4000)))),
+            HiddenAnswers::within(Part::lasting(4000)),
             Bytes::from(vec![0; size]),
         );
         (0..count).for_each(|token| {

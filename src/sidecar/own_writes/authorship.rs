@@ -3,23 +3,19 @@
 //! The ledger gives a first guess. A rescue that rests on that guess is then checked against the
 //! object's history, one version at a time.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use jiff::Timestamp;
+use tokio::time::Instant;
 
-use super::{
-    conflict::Conflict,
-    reads::{MAX_STEPS_BACK, Past, Reads, Version},
-    reason::Declined,
-};
+use super::ledger::{History, LATE_WRITES, Writes};
 use crate::{
     base::worker,
     engine::{
-        decision::{self, Decision, Versions},
-        merge::{Author, Endpoint, OwnWrite, Step},
+        decision::{self, Decision, Unreadable},
+        merge::{Author, Endpoint, Facts, OwnWrite, Sides, Step},
     },
-    sidecar::write::{History, LATE_WRITES, Writes},
 };
 
 /// The start of this process, before which the ledger knows nothing.
@@ -30,11 +26,22 @@ pub struct Start {
     pub is_restart: bool,
 }
 
-/// What is known of one caller's writes to one object.
-pub struct OwnWrites<'a> {
-    conflict: &'a Conflict,
+/// Which of its own writes the caller's copy shows.
+#[derive(Clone, Copy)]
+pub struct Seen {
+    /// It lacks those after this version.
+    pub until: u64,
+    /// It is a hidden answer, which was stored as that version.
+    pub is_hidden_answer: bool,
+    /// The rescue that gave it stepped over a write of the caller's own.
+    pub skipped_own_write: bool,
+}
+
+/// What is known of one caller's writes to one object, for one conflict.
+pub struct Authorship {
     history: History,
-    theirs: &'a Version,
+    seen: Seen,
+    endpoint: Endpoint,
     is_restart: bool,
     /// No stamp in `managedFields` of a write that was sent before our start is later than this.
     started: Timestamp,
@@ -49,15 +56,15 @@ pub struct Traced {
     pub versions: Vec<Bytes>,
 }
 
-impl<'a> OwnWrites<'a> {
+impl Authorship {
+    /// `now` is by the API server's clock, which writes the stamps. It may lack the fraction of a second.
     pub fn new(
-        conflict: &'a Conflict,
         history: History,
-        theirs: &'a Version,
+        seen: Seen,
+        endpoint: Endpoint,
         start: Start,
+        now: Timestamp,
     ) -> Self {
-        // By the API server's clock, which writes those stamps. Its `Date` drops the fraction of a second.
-        let now = theirs.read_at.unwrap_or_else(Timestamp::now);
         let late = if start.is_restart {
             LATE_WRITES
         } else {
@@ -67,9 +74,9 @@ impl<'a> OwnWrites<'a> {
             .saturating_add(Duration::from_secs(1) + late)
             .and_then(|now| now.saturating_sub(start.at.elapsed()));
         Self {
-            conflict,
             history,
-            theirs,
+            seen,
+            endpoint,
             is_restart: start.is_restart,
             started: started.unwrap_or(Timestamp::MAX),
         }
@@ -77,9 +84,7 @@ impl<'a> OwnWrites<'a> {
 
     /// Whether the ledger shows a write of what this request writes.
     pub fn is_certain(&self) -> bool {
-        self.in_scope()
-            .landed_after(self.conflict.seen_own_writes_until())
-            || self.is_skipped()
+        self.in_scope().landed_after(self.seen.until) || self.is_skipped()
     }
 
     /// What the ledger alone suggests.
@@ -87,8 +92,7 @@ impl<'a> OwnWrites<'a> {
         let object = self.history.object;
         if self.is_certain() || self.in_scope().is_in_doubt() {
             OwnWrite::Unseen
-        } else if object.landed_after(self.conflict.seen_own_writes_until()) || object.is_in_doubt()
-        {
+        } else if object.landed_after(self.seen.until) || object.is_in_doubt() {
             OwnWrite::Elsewhere
         } else {
             OwnWrite::None
@@ -97,7 +101,7 @@ impl<'a> OwnWrites<'a> {
 
     /// Whether the caller may have written after its copy at all.
     pub fn are_possible(&self, decision: &Decision) -> bool {
-        let since = self.conflict.seen_own_writes_until();
+        let since = self.seen.until;
         let manager_may_have =
             decision.manager_wrote.is_some() && decision.manager_wrote >= decision.base_written;
         self.guess() != OwnWrite::None
@@ -107,57 +111,56 @@ impl<'a> OwnWrites<'a> {
                 && (self.is_restart || manager_may_have)
     }
 
-    /// Steps back from theirs to the caller's copy.
-    pub async fn trace(&self, reads: &Reads<'_>, versions: &Versions) -> Result<Traced, Declined> {
-        let owned = versions.clone();
-        let mut trail = worker::run(versions.size(), move || owned.trail()).await?;
-        let mut after = self.theirs.clone();
+    /// Steps back from theirs, which has this version, to the caller's copy. `before` reads the
+    /// version that another replaced, if it can still be had.
+    pub async fn trace<E: From<Unreadable>, F: Future<Output = Result<Option<(u64, Bytes)>, E>>>(
+        &self,
+        json: &Sides<Bytes>,
+        facts: &Facts,
+        version: Option<u64>,
+        mut before: impl FnMut(u64) -> F,
+    ) -> Result<Traced, E> {
+        let owned = (json.clone(), facts.clone());
+        let trail = move || decision::trail(&owned.0, &owned.1);
+        let mut trail = worker::run(json.size(), trail).await?;
         let mut traced = Traced {
             own_write: OwnWrite::Contested,
             is_named: false,
             versions: Vec::new(),
         };
         let step = |before: &Bytes, after: &Bytes| {
-            let (before, after, endpoint) = (before.clone(), after.clone(), versions.endpoint);
+            let (before, after, endpoint) = (before.clone(), after.clone(), self.endpoint);
             worker::run(before.len() + after.len(), move || {
                 decision::step(&before, &after, endpoint)
             })
         };
-        for steps in 0..=MAX_STEPS_BACK {
-            let Some(version) = after.meta.version() else {
-                break;
-            };
-            if version <= self.conflict.seen_own_writes_until() {
-                if self.conflict.copy.is_some() {
+        let mut after = version.map(|version| (version, json.theirs.clone()));
+        while let Some((version, stored)) = after {
+            if version <= self.seen.until {
+                if self.seen.is_hidden_answer {
                     // What the rescue that gave this copy stepped over.
-                    let author = if self.is_skipped() {
-                        Author::Either
-                    } else {
-                        Author::Other
+                    let author = match self.is_skipped() {
+                        true => Author::Either,
+                        false => Author::Other,
                     };
-                    trail.add(&step(&versions.json.base, &after.json).await?, author);
+                    trail.add(&step(&json.base, &stored).await?, author);
                 }
                 traced.own_write = trail.own_write();
                 break;
             }
-            if steps == MAX_STEPS_BACK {
-                break;
-            }
-            let Past::Found(before) = reads.before(&after.meta).await? else {
+            after = before(version).await?;
+            let Some((_, replaced)) = &after else {
                 break;
             };
-            let mut step = step(&before.json, &after.json).await?;
-            step.through_status |= self
-                .history
-                .answered_with(version)
-                .is_some_and(|write| write.is_status);
-            let author = self.author(version, &step, &versions.manager);
-            if author != Author::Other && steps > 0 {
-                traced.versions.push(after.json);
+            let mut step = step(replaced, &stored).await?;
+            let answered = self.history.answered_with(version);
+            step.through_status |= answered.is_some_and(|write| write.is_status);
+            let author = self.author(version, &step, &facts.manager);
+            if author != Author::Other && stored != json.theirs {
+                traced.versions.push(stored);
             }
-            traced.is_named |= author != Author::Other && step.writers.contains(&versions.manager);
+            traced.is_named |= author != Author::Other && step.writers.contains(&facts.manager);
             trail.add(&step, author);
-            after = *before;
         }
         Ok(traced)
     }
@@ -197,7 +200,7 @@ impl<'a> OwnWrites<'a> {
     /// A status is rescued over the caller's own update, and an update from that answer may mean
     /// the old values.
     fn is_skipped(&self) -> bool {
-        self.conflict.endpoint() == Endpoint::Object && self.conflict.skipped_own_write()
+        self.endpoint == Endpoint::Object && self.seen.skipped_own_write
     }
 
     fn predates_start(&self, version: u64, written: Option<Timestamp>) -> bool {
@@ -211,7 +214,7 @@ impl<'a> OwnWrites<'a> {
     }
 
     fn in_scope(&self) -> Writes {
-        match self.conflict.endpoint() {
+        match self.endpoint {
             Endpoint::Status => self.history.status,
             Endpoint::Object => self.history.object,
         }

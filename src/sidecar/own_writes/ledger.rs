@@ -1,25 +1,48 @@
 //! Which caller wrote which object, and at what versions. It is bounded, and a restart forgets it.
 
-use std::time::{Duration, Instant};
+use std::{num::NonZeroUsize, time::Duration};
 
+use http::HeaderValue;
 use lru::LruCache;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
-use crate::base::hash::hash;
+use crate::{base::hash::hash, kube::wire::path::Target, sidecar::cache_wait::LastAnswer};
 
 /// The API server's time limit for a request. A write whose answer was lost can be stored for this
 /// long afterwards, even after a later write of the same caller.
-pub const LATE_WRITES: Duration = Duration::from_secs(60);
+pub(super) const LATE_WRITES: Duration = Duration::from_secs(60);
 
 const MAX_RECORDS: usize = 16_384;
 const MAX_RECENT: usize = 4;
+const MAX_AGENTS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+
+/// One object and one caller. The object's name serves as well as its UID, since a re-created
+/// object repeats no resourceVersion.
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
+pub struct WriterKey {
+    object: u64,
+    agent: u64,
+}
+
+impl WriterKey {
+    /// A caller is known by its `User-Agent`.
+    pub fn new(object: &Target, agent: Option<&HeaderValue>) -> Self {
+        Self {
+            object: hash((&object.resource, &object.namespace, &object.name)),
+            agent: hash(agent),
+        }
+    }
+}
 
 /// A [`History`] for each caller and object.
 pub struct Ledger(Mutex<Records>);
 
 /// What [`Ledger`] keeps under its lock.
 struct Records {
-    by_writer: LruCache<u64, History>,
+    by_writer: LruCache<WriterKey, History>,
+    /// The latest callers, by which all the records of one object can be found.
+    agents: LruCache<u64, ()>,
     /// The highest version in any record that was dropped for room.
     forgotten: u64,
     highest: u64,
@@ -38,6 +61,8 @@ pub struct History {
     pub incomplete_until: u64,
     /// The first version that this process saw it write. Every later one was stored after our start.
     pub first: Option<u64>,
+    /// How the cache wait treated its last answer.
+    last_answer: Option<LastAnswer>,
 }
 
 /// One write that succeeded. If it changed nothing, its version is someone else's.
@@ -116,6 +141,7 @@ impl Default for Ledger {
     fn default() -> Self {
         Self(Mutex::new(Records {
             by_writer: LruCache::unbounded(),
+            agents: LruCache::sparse(MAX_AGENTS),
             forgotten: 0,
             highest: 0,
         }))
@@ -124,8 +150,9 @@ impl Default for Ledger {
 
 impl Ledger {
     /// A write counts from when it is sent, since others may see it before its answer is back.
-    pub fn begin(&self, writer: u64, is_status: bool) -> Ticket<'_> {
+    pub fn begin(&self, writer: WriterKey, is_status: bool) -> Ticket<'_> {
         let mut records = self.0.lock();
+        records.agents.put(writer.agent, ());
         let history = records.entry(writer);
         history.object.in_flight += 1;
         history.status.in_flight += u32::from(is_status);
@@ -139,13 +166,35 @@ impl Ledger {
     }
 
     /// A copy of one record as it stands.
-    pub fn history(&self, writer: u64) -> History {
+    pub fn history(&self, writer: WriterKey) -> History {
         let records = self.0.lock();
         records
             .by_writer
             .peek(&writer)
             .copied()
             .unwrap_or(records.blank())
+    }
+
+    /// The version at which any caller last wrote this writer's object under a field manager's
+    /// name, if that was lately. It shows the report which managers are the controller's own loops.
+    /// A name alone does not: most controller-runtime programs are called `manager`.
+    pub fn last_write_by(&self, manager: &str, writer: WriterKey) -> Option<u64> {
+        let records = self.0.lock();
+        (records.agents.iter())
+            .filter_map(|(&agent, ())| records.by_writer.peek(&WriterKey { agent, ..writer }))
+            .flat_map(|history| history.recent)
+            .filter(|write| write.version > 0 && write.is_by(manager))
+            .map(|write| write.version)
+            .max()
+    }
+
+    /// Reads or changes what the cache wait remembers of one caller and object.
+    pub fn with_last_answer<T>(
+        &self,
+        writer: WriterKey,
+        edit: impl FnOnce(&mut Option<LastAnswer>) -> T,
+    ) -> T {
+        edit(&mut self.0.lock().entry(writer).last_answer)
     }
 }
 
@@ -157,7 +206,7 @@ impl Records {
         }
     }
 
-    fn entry(&mut self, writer: u64) -> &mut History {
+    fn entry(&mut self, writer: WriterKey) -> &mut History {
         if self.by_writer.len() >= MAX_RECORDS
             && !self.by_writer.contains(&writer)
             && let Some((_, oldest)) = self.by_writer.pop_lru()
@@ -177,7 +226,7 @@ impl Records {
 /// A write under way. It is entered when this is dropped.
 pub struct Ticket<'a> {
     ledger: &'a Ledger,
-    writer: u64,
+    writer: WriterKey,
     is_status: bool,
     sent: Instant,
     outcome: Fate,
@@ -226,19 +275,33 @@ impl Drop for Ticket<'_> {
 mod tests {
     use super::*;
 
+    fn key(object: u64) -> WriterKey {
+        WriterKey { object, agent: 0 }
+    }
+
+    #[test]
+    fn a_managers_last_write_is_found_whichever_caller_sent_it() {
+        let (ledger, other_loop) = (Ledger::default(), WriterKey { agent: 1, ..key(1) });
+        ledger.begin(other_loop, true).applied(5, "a");
+        ledger.begin(other_loop, true).applied(6, "b");
+        ledger.begin(key(2), true).applied(7, "a");
+        let found = ["a", "b", "c"].map(|manager| ledger.last_write_by(manager, key(1)));
+        assert_eq!(found, [Some(5), Some(6), None]);
+    }
+
     #[test]
     fn a_write_counts_from_when_it_is_sent_until_it_is_known_to_have_failed() {
         let ledger = Ledger::default();
-        let status = || ledger.history(1).status;
-        let ticket = ledger.begin(1, true);
+        let status = || ledger.history(key(1)).status;
+        let ticket = ledger.begin(key(1), true);
         assert!(status().is_in_doubt());
         ticket.not_applied();
         assert!(!status().is_in_doubt());
-        drop(ledger.begin(1, true));
+        drop(ledger.begin(key(1), true));
         assert!(status().is_in_doubt());
-        ledger.begin(1, true).applied(6, "a");
+        ledger.begin(key(1), true).applied(6, "a");
         assert!(status().is_in_doubt(), "the unanswered one can still land");
-        let mut ticket = ledger.begin(1, true);
+        let mut ticket = ledger.begin(key(1), true);
         ticket.sent += LATE_WRITES;
         ticket.applied(7, "a");
         assert_eq!(
@@ -250,7 +313,7 @@ mod tests {
             [false, true, false]
         );
         assert_eq!(
-            ledger.history(1).incomplete_until,
+            ledger.history(key(1)).incomplete_until,
             7,
             "the unanswered write is somewhere before"
         );
@@ -259,16 +322,16 @@ mod tests {
     #[test]
     fn an_update_is_not_a_write_of_the_status() {
         let ledger = Ledger::default();
-        ledger.begin(1, false).applied(7, "a");
-        let history = ledger.history(1);
+        ledger.begin(key(1), false).applied(7, "a");
+        let history = ledger.history(key(1));
         assert!(history.object.landed_after(5) && !history.status.landed_after(5));
     }
 
     #[test]
     fn a_history_says_how_far_it_has_forgotten() {
         let ledger = Ledger::default();
-        (10..16).for_each(|version| ledger.begin(0, true).applied(version, "a"));
-        let history = ledger.history(0);
+        (10..16).for_each(|version| ledger.begin(key(0), true).applied(version, "a"));
+        let history = ledger.history(key(0));
         assert_eq!(
             (
                 history.incomplete_until,
@@ -279,8 +342,8 @@ mod tests {
         );
 
         (1..=MAX_RECORDS as u64)
-            .for_each(|writer| ledger.begin(writer, true).applied(100 + writer, "a"));
+            .for_each(|writer| ledger.begin(key(writer), true).applied(100 + writer, "a"));
         assert_eq!(ledger.0.lock().by_writer.len(), MAX_RECORDS);
-        assert_eq!(ledger.history(0).incomplete_until, 15);
+        assert_eq!(ledger.history(key(0)).incomplete_until, 15);
     }
 }
