@@ -1,14 +1,16 @@
 //! Log lines: their flags, their level, and a limit on their rate.
 
-use std::{sync::OnceLock, time::Duration};
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::Level;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{Registry, filter::Targets, prelude::*, reload};
 
-static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
+/// The lines that may wait for standard error. Further ones are dropped.
+const MAX_QUEUED: usize = 1024;
 
 /// The flags for logs, which every server shares.
 #[derive(clap::Args)]
@@ -39,12 +41,15 @@ fn level() -> impl TypedValueParser<Value = Level> {
 }
 
 impl LogArgs {
-    /// Starts logging. It must be called only once.
-    pub fn init(&self) {
-        let (ours, handle) = reload::Layer::new(filter(self.log_level));
-        let _ = FILTER.set(handle);
+    /// Starts logging, which must be done only once. A thread writes the lines, so that a stalled
+    /// pipe stalls no request. When the guard is dropped, the last lines get a second to leave.
+    pub fn init(&self) -> (Logs, WorkerGuard) {
+        let queue = NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED);
+        let (queue, guard) = queue.lossy(true).finish(std::io::stderr());
+        let (ours, filter) = reload::Layer::new(filter(self.log_level));
+        let dropped = queue.error_counter();
         let lines = tracing_subscriber::fmt::layer()
-            .with_writer(std::io::stderr)
+            .with_writer(queue)
             .with_target(false)
             .log_internal_errors(false);
         let registry = tracing_subscriber::registry().with(ours);
@@ -52,13 +57,28 @@ impl LogArgs {
             Format::Text => registry.with(lines).init(),
             Format::Json => registry.with(lines.json().flatten_event(true)).init(),
         }
+        (Logs { filter, dropped }, guard)
     }
 }
 
-/// Changes the level of a running process.
-pub fn set_level(level: Level) {
-    // It fails only where no logs were set up.
-    let _ = FILTER.get().map(|handle| handle.reload(filter(level)));
+/// The log of a running process.
+#[derive(Clone)]
+pub struct Logs {
+    filter: reload::Handle<Targets, Registry>,
+    dropped: ErrorCounter,
+}
+
+impl Logs {
+    /// Changes the level.
+    pub fn set_level(&self, level: Level) {
+        // It fails only once logging has ended.
+        let _ = self.filter.reload(filter(level));
+    }
+
+    /// How many lines have found the queue full.
+    pub fn dropped_lines(&self) -> u64 {
+        self.dropped.dropped_lines() as u64
+    }
 }
 
 /// Libraries stay silent at every level: their traces hold headers and bodies.

@@ -1,7 +1,6 @@
 //! What any server needs: bodies, memory, connections and logs.
 
 pub mod body;
-pub mod encoding;
 pub mod hash;
 pub mod logs;
 pub mod memory;

@@ -1,56 +1,39 @@
-//! A second thread for work on large objects, so that no request waits for another's merge.
+//! Work that would hold up the relay's thread, and with it a Lease renewal.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    sync::LazyLock,
-    thread,
-};
+use std::{future::pending, panic::resume_unwind};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::{sync::Semaphore, task::spawn_blocking};
 
 /// Work on this many bytes takes a few milliseconds at the worst, and usually less than the hand-over.
 const MAX_IN_PLACE: usize = 32 << 10;
 
-/// Work that sends its result back itself.
-type Job = Box<dyn FnOnce() + Send>;
+/// The memory budget has room for the parsed JSON of one large decision.
+static TURN: Semaphore = Semaphore::const_new(1);
 
-/// There is one worker, so only one large decision at a time holds parsed JSON.
-static WORKER: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
-    let (jobs, mut queue) = mpsc::channel::<Job>(1);
-    let work = move || {
-        while let Some(job) = queue.blocking_recv() {
-            job();
-        }
-    };
-    if let Err(error) = thread::Builder::new().name("merge".into()).spawn(work) {
-        tracing::warn!(%error, "cannot start a thread, so large merges hold up other requests");
-    }
-    jobs
-});
-
-/// Does work that takes time in proportion to `size`, which is in bytes.
+/// Does work that takes time and memory in proportion to `size`, which is in bytes.
 pub async fn run<T: Send + 'static>(size: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
     if size <= MAX_IN_PLACE {
         return work();
     }
-    let Ok(place) = WORKER.reserve().await else {
-        return work();
-    };
-    let (done, result) = oneshot::channel();
-    place.send(Box::new(move || {
-        if !done.is_closed() {
-            // A panic belongs to the request, and must not end the worker.
-            let _ = done.send(catch_unwind(AssertUnwindSafe(work)));
-        }
-    }));
-    let result = result
-        .await
-        .expect("the worker answers whoever still waits");
-    result.unwrap_or_else(|panic| resume_unwind(panic))
+    // The work keeps its turn even if its request is dropped.
+    let turn = TURN.acquire().await;
+    off_thread(move || (work(), turn).0).await
+}
+
+/// Does any blocking work on another thread. A panic there becomes the caller's.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match spawn_blocking(work).await.map_err(|it| it.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => resume_unwind(panic),
+        // The process is ending.
+        Err(Err(_)) => pending().await,
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use tokio::sync::oneshot;
+
     use super::*;
 
     #[tokio::test]

@@ -79,7 +79,7 @@ fn filter(file: Option<PathBuf>, injector: Option<&Injector>) -> anyhow::Result<
         eprintln!("restatus: no workload needed a change; the manifests are unchanged");
     }
     let mut stdout = std::io::stdout().lock();
-    (stdout.write_all(&filtered.output))
+    (stdout.write_all(filtered.output.as_bytes()))
         .and_then(|()| stdout.flush())
         .context("cannot write the manifests")?;
     Ok(ExitCode::SUCCESS)

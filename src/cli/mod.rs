@@ -70,6 +70,12 @@ pub fn main() -> ExitCode {
     if completions::answer(Cli::command) {
         return ExitCode::SUCCESS;
     }
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !crate::kube::yaml::is_parser_panic(panic) {
+            print(panic);
+        }
+    }));
     match runtime::block_on(Cli::parse().command.run()) {
         Ok(code) => code,
         Err(error) => {

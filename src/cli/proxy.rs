@@ -12,7 +12,7 @@ use strum::VariantNames;
 
 use crate::{
     base::{
-        logs::LogArgs,
+        logs::{LogArgs, Logs},
         serve::{Address, stop_on_signal},
     },
     engine::merge::Strategy,
@@ -117,16 +117,17 @@ pub struct ProxyFlags {
     extra_kubeconfig: Vec<(SocketAddr, PathBuf)>,
 
     #[command(flatten)]
-    logs: LogArgs,
+    pub logs: LogArgs,
 }
 
 /// Serves until SIGTERM or SIGINT, and then drains.
 pub async fn run(args: ProxyArgs) -> anyhow::Result<ExitCode> {
+    let (logs, _last_lines) = args.flags.logs.init();
     let stop = stop_on_signal()?;
     let Some(started) = stop
         .run_until_cancelled(
             args.flags
-                .start(default_state_dir().as_deref(), [17443, 17080]),
+                .start(logs, default_state_dir().as_deref(), [17443, 17080]),
         )
         .await
     else {
@@ -141,13 +142,13 @@ pub async fn run(args: ProxyArgs) -> anyhow::Result<ExitCode> {
 }
 
 impl ProxyFlags {
-    /// Starts the proxy. The arguments are the defaults for the state folder and the two ports.
+    /// Starts the proxy. The last arguments are the defaults for the state folder and the two ports.
     pub async fn start(
         self,
+        logs: Logs,
         state_dir: Option<&Path>,
         [port, admin_port]: [u16; 2],
     ) -> anyhow::Result<Proxy> {
-        self.logs.init();
         let local = |port| SocketAddr::from(([127, 0, 0, 1], port));
         let scopes = self.rescue.into_iter().flat_map(|scopes| scopes.0);
         let flags = Tuning {
@@ -172,6 +173,7 @@ impl ProxyFlags {
                 .context("there is no home folder; give --state-dir")?,
             publish_dir: self.publish_dir,
             policy: flags.policy(),
+            logs,
             annotations: self
                 .annotations
                 .map(|file| Annotations::new(file, defaults)),

@@ -52,8 +52,9 @@ pub async fn run(args: RunArgs) -> anyhow::Result<ExitCode> {
         .permissions(PermissionsExt::from_mode(0o700))
         .tempdir();
     let folder = folder.context("cannot make a temporary folder")?;
+    let (logs, last_lines) = args.flags.logs.init();
     let proxy = tokio::select! {
-        started = args.flags.start(Some(folder.path()), [0, 0]) => started?,
+        started = args.flags.start(logs, Some(folder.path()), [0, 0]) => started?,
         Some(signal) = signals.recv() => return Ok(ended_by(signal.as_raw())),
     };
 
@@ -78,6 +79,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<ExitCode> {
     proxy.drain().await;
     // Standard output is the command's. A closed terminal must not change the exit code.
     let report = Report::of_proxy(&proxy.last_page().await).to_string();
+    drop(last_lines);
     let _ = std::io::Write::write_all(&mut std::io::stderr(), report.as_bytes());
     Ok(status.code().map_or_else(
         || ended_by(status.signal().unwrap_or_default()),

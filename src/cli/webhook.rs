@@ -106,8 +106,8 @@ pub struct WebhookArgs {
 
 /// Serves admission reviews until SIGTERM or SIGINT.
 pub async fn run(args: WebhookArgs) -> anyhow::Result<ExitCode> {
-    args.logs.init();
-    let metrics = Metrics::install("webhook")?;
+    let (logs, _last_lines) = args.logs.init();
+    let metrics = Metrics::install("webhook", logs)?;
     let stopping = stop_on_signal()?;
     let client = match client().await {
         Ok(client) => Some(client),

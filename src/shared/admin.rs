@@ -3,30 +3,34 @@
 use std::{future::ready, net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, Response, StatusCode};
+use http::{Method, Request, Response, StatusCode, header::HOST};
 use http_body_util::Full;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     base::serve::{Server, is_localhost, respond},
-    shared::metrics::Metrics,
+    kube::wire::path::Query,
+    shared::{
+        metrics::Metrics,
+        page::{Page, SCHEMA},
+    },
 };
 
 const MAX_CONNECTIONS: usize = 64;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const TEXT: &str = "text/plain; charset=utf-8";
 
-/// Makes a page for a request with these headers.
-pub type Render = Box<dyn Fn(&HeaderMap) -> String + Send + Sync>;
+/// Gives the record of conflicts as it is now.
+pub type PageSource = Box<dyn Fn() -> Page + Send + Sync>;
 
 /// What the admin port serves.
 pub struct Admin {
     pub metrics: Metrics,
     /// Once it fires, `/readyz` fails. The port itself stays open through the drain.
     pub stopping: CancellationToken,
-    /// Renders `/conflicts`, where there is such a page.
-    pub conflicts: Option<Render>,
+    /// What `/conflicts` shows, where there is such a page.
+    pub conflicts: Option<PageSource>,
 }
 
 impl Admin {
@@ -61,11 +65,7 @@ impl Admin {
                 "text/plain; version=0.0.4",
                 self.metrics.render(),
             ),
-            ("/conflicts", Some(render)) if is_localhost(peer.ip()) => respond(
-                StatusCode::OK,
-                "application/json",
-                render(request.headers()),
-            ),
+            ("/conflicts", Some(page)) if is_localhost(peer.ip()) => conflicts(request, page()),
             ("/conflicts", Some(_)) => respond(
                 StatusCode::FORBIDDEN,
                 TEXT,
@@ -74,4 +74,26 @@ impl Admin {
             _ => respond(StatusCode::NOT_FOUND, TEXT, "not found\n"),
         }
     }
+}
+
+/// The page in the newest schema that the client reads.
+fn conflicts<B>(request: &Request<B>, page: Page) -> Response<Full<Bytes>> {
+    let asked = Query(request.uri().query().unwrap_or_default()).get("schema");
+    // The `report` of restatus 0.1 cannot ask. It is the only HTTP client that sends nothing but `Host`.
+    let is_first_release = request.headers().keys().all(|name| name == HOST);
+    let page = match asked.map(|schema| schema.parse::<u32>()) {
+        Some(Ok(SCHEMA..)) => page,
+        Some(Ok(1)) => page.without_disjoint(),
+        Some(_) => {
+            return respond(
+                StatusCode::BAD_REQUEST,
+                TEXT,
+                "schema must be a number from 1 up\n",
+            );
+        }
+        None if is_first_release => page.without_disjoint(),
+        None => page,
+    };
+    let page = serde_json::to_string(&page).unwrap_or_default();
+    respond(StatusCode::OK, "application/json", page)
 }

@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
+use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 
-use crate::shared::policy::{InForce, Policy};
+use crate::{
+    base::logs::Logs,
+    shared::policy::{InForce, Policy},
+};
 
 const SECONDS: &[f64] = &[
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5,
@@ -20,12 +23,13 @@ const UPKEEP: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Metrics {
     recorder: PrometheusHandle,
+    logs: Logs,
     policy: Option<InForce>,
 }
 
 impl Metrics {
     /// Installs the recorder. `command` names the subcommand in `restatus_build_info`.
-    pub fn install(command: &'static str) -> anyhow::Result<Self> {
+    pub fn install(command: &'static str, logs: Logs) -> anyhow::Result<Self> {
         let handle = PrometheusBuilder::new()
             .set_buckets(SECONDS)?
             .set_buckets_for_metric(Matcher::Suffix("_attempts".into()), ATTEMPTS)?
@@ -34,6 +38,10 @@ impl Metrics {
         describe_gauge!(
             "restatus_build_info",
             "Always 1; the labels name the running program."
+        );
+        describe_counter!(
+            "restatus_log_lines_dropped_total",
+            "Log lines that were dropped because standard error did not take them in time."
         );
         gauge!("restatus_build_info", "version" => env!("CARGO_PKG_VERSION"), "command" => command)
             .set(1);
@@ -48,6 +56,7 @@ impl Metrics {
         });
         Ok(Self {
             recorder: handle,
+            logs,
             policy: None,
         })
     }
@@ -60,6 +69,7 @@ impl Metrics {
 
     /// The page as Prometheus text.
     pub fn render(&self) -> String {
+        counter!("restatus_log_lines_dropped_total").absolute(self.logs.dropped_lines());
         let settings = self.policy.as_ref().map(|it| settings_info(&it.get()));
         self.recorder.render() + &settings.unwrap_or_default() + &process_metrics()
     }

@@ -10,6 +10,9 @@ use crate::{
     shared::policy::{Policy, Scope},
 };
 
+/// The schema of [`Page`]. It rises when a page could no longer be read as it was.
+pub const SCHEMA: u32 = 2;
+
 /// The whole page. Reasons are text, so that an older `report` reads a newer proxy's.
 #[derive(Serialize, Deserialize)]
 pub struct Page {

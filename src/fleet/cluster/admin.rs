@@ -26,7 +26,7 @@ use crate::{
         ADMIN_PORT_NAME,
         pod::{self, named, text},
     },
-    shared::page::Page,
+    shared::page::{Page, SCHEMA},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -41,7 +41,7 @@ pub(super) async fn read_pod(client: &Client, pod: &Value) -> anyhow::Result<Pag
         .and_then(|port| port["containerPort"].as_u64()?.try_into().ok())
         .context("the pod has no admin port")?;
     let pods = Api::namespaced(client.clone(), text(&pod["metadata"]["namespace"]));
-    read(async |path| forward(&pods, text(&pod["metadata"]["name"]), port, path).await).await
+    read(async |path| forward(&pods, text(&pod["metadata"]["name"]), port, &path).await).await
 }
 
 /// Reads the record of a proxy whose admin port has this address.
@@ -56,13 +56,14 @@ pub async fn read_url(url: &Uri) -> anyhow::Result<Page> {
     read(async |path| get(TcpStream::connect(address).await?, &format!("{base}{path}")).await).await
 }
 
-async fn read(fetch: impl AsyncFn(&'static str) -> anyhow::Result<Bytes>) -> anyhow::Result<Page> {
-    let mut page: Page = serde_json::from_slice(&fetch(CONFLICTS).await?)
-        .context("the answer is not restatus's list of conflicts")?;
+async fn read(fetch: impl AsyncFn(String) -> anyhow::Result<Bytes>) -> anyhow::Result<Page> {
+    let mut page: Page =
+        serde_json::from_slice(&fetch(format!("{CONFLICTS}?schema={SCHEMA}")).await?)
+            .context("the answer is not restatus's list of conflicts")?;
     if page.version.is_empty() {
         first_release::complete(
             &mut page,
-            &String::from_utf8_lossy(&fetch("/metrics").await?),
+            &String::from_utf8_lossy(&fetch("/metrics".into()).await?),
         );
     }
     Ok(page)

@@ -1,9 +1,14 @@
 //! The status for people, in the style of `kubectl get`.
 
-use std::{collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt, io::Write, iter::once};
+
+use tabwriter::TabWriter;
 
 use super::{FleetStatus, Row, restart::Restart};
-use crate::{base::messages::write_lines, fleet::cluster::Unreachable};
+use crate::{
+    base::messages::{printable, write_lines},
+    fleet::cluster::Unreachable,
+};
 
 const HEADINGS: [&str; 11] = [
     "NAMESPACE",
@@ -42,30 +47,14 @@ impl fmt::Display for FleetStatus {
 }
 
 fn table(rows: &[Row], first_column: usize) -> Vec<String> {
-    let rows: Vec<_> = [HEADINGS.map(String::from)]
-        .into_iter()
-        .chain(rows.iter().map(Row::cells))
-        .collect();
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<_> = (0..HEADINGS.len()).map(width).collect();
-    let line = |row: &[String; HEADINGS.len()]| {
-        let pad = |(cell, width): (&String, &usize)| {
-            cell.clone() + &" ".repeat(width + 3 - cell.chars().count())
-        };
-        let line: String = row
-            .iter()
-            .zip(&widths)
-            .skip(first_column)
-            .map(pad)
-            .collect();
-        line.trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+    let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(3);
+    for row in once(HEADINGS.map(String::from)).chain(rows.iter().map(Row::cells)) {
+        let cells = row.map(|cell| printable(&cell));
+        // Writing to memory cannot fail.
+        let _ = writeln!(table, "{}", cells[first_column..].join("\t"));
+    }
+    let text = table.into_inner().unwrap_or_default();
+    (String::from_utf8_lossy(&text).lines().map(String::from)).collect()
 }
 
 impl Row {

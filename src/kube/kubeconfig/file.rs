@@ -6,6 +6,7 @@ use std::{
     io::Read,
     os::unix::fs::FileTypeExt,
     path::{Component, Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, ensure};
@@ -36,18 +37,23 @@ pub fn read_bounded(file: &Path) -> anyhow::Result<Vec<u8>> {
 }
 
 /// A pipe, as in `--kubeconfig <(command)`, gives its content only once, so that is kept for reloads.
-pub(super) fn read_kubeconfig(file: &Path) -> anyhow::Result<Vec<u8>> {
-    static PIPES: Mutex<BTreeMap<PathBuf, Vec<u8>>> = Mutex::new(BTreeMap::new());
-    let mut pipes = PIPES.lock();
-    if let Some(content) = pipes.get(file) {
-        return Ok(content.clone());
+#[derive(Clone, Default)]
+pub struct Pipes(Arc<Mutex<BTreeMap<PathBuf, Vec<u8>>>>);
+
+impl Pipes {
+    /// As [`read_bounded`], for a file that may be a pipe.
+    pub fn read(&self, file: &Path) -> anyhow::Result<Vec<u8>> {
+        let mut pipes = self.0.lock();
+        if let Some(content) = pipes.get(file) {
+            return Ok(content.clone());
+        }
+        let is_pipe = file.metadata().is_ok_and(|it| it.file_type().is_fifo());
+        let content = read_bounded(file)?;
+        if is_pipe {
+            pipes.insert(file.into(), content.clone());
+        }
+        Ok(content)
     }
-    let is_pipe = file.metadata().is_ok_and(|it| it.file_type().is_fifo());
-    let content = read_bounded(file)?;
-    if is_pipe {
-        pipes.insert(file.into(), content.clone());
-    }
-    Ok(content)
 }
 
 /// An entry's paths are relative to the kubeconfig that holds it, whose own path is absolute.

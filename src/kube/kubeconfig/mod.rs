@@ -2,13 +2,12 @@
 //!
 //! Entries stay untyped until one is used, so that a mistake in another cannot matter.
 
+mod documents;
 mod entries;
 mod fields;
 mod file;
-mod scalar;
 #[cfg(test)]
 mod tests;
-pub mod yaml;
 
 use std::path::{Path, PathBuf};
 
@@ -16,9 +15,10 @@ use anyhow::{Context as _, ensure};
 use serde::Serialize;
 use serde_json::Value;
 
+pub use documents::documents;
 pub use entries::{ClusterEntry, Context, Exec, Impersonation, Pem, User};
 use fields::Fields;
-pub use file::read_bounded;
+pub use file::{Pipes, read_bounded};
 
 /// The merged entries of one or more files. Where several have one name, the first counts.
 #[derive(Default, Serialize)]
@@ -32,10 +32,10 @@ pub struct Kubeconfig {
 
 impl Kubeconfig {
     /// Merges the files. The first to set a value, or to define a name, wins.
-    pub fn load(files: &[PathBuf]) -> anyhow::Result<Self> {
+    pub fn load(files: &[PathBuf], pipes: &Pipes) -> anyhow::Result<Self> {
         let mut merged = Self::default();
         for file in files {
-            let content = file::read_kubeconfig(file)?;
+            let content = pipes.read(file)?;
             merged
                 .add(&content, &std::path::absolute(file)?)
                 .with_context(|| format!("{} is not a kubeconfig", file.display()))?;
@@ -64,7 +64,7 @@ impl Kubeconfig {
     }
 
     fn add(&mut self, content: &[u8], file: &Path) -> anyhow::Result<()> {
-        let mut documents = yaml::documents(content)?.into_iter();
+        let mut documents = documents(content)?.into_iter();
         if let Some(first) = documents.next() {
             self.add_document(&first, file)?;
         }

@@ -13,7 +13,10 @@ use kube_client::{
 use tower::retry::Retry;
 
 use super::{ApiServer, Head, Source, Upstream};
-use crate::base::body::{Body, BoxError, Payload, boxed, full};
+use crate::base::{
+    body::{Body, BoxError, Payload, boxed, full},
+    worker::off_thread,
+};
 
 const RELOAD: Duration = Duration::from_secs(10);
 
@@ -27,7 +30,8 @@ pub async fn client(source: Source) -> anyhow::Result<Client> {
         loop {
             tokio::time::sleep(RELOAD).await;
             // A damaged file keeps its last good value, and a request says so once that is refused.
-            let _ = rotating.reload();
+            let upstream = rotating.clone();
+            off_thread(move || drop(upstream.reload())).await;
         }
     });
     let service = tower::service_fn(move |request| send(upstream.clone(), request));

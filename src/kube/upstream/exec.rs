@@ -15,7 +15,7 @@ use super::{
     pool::Pool,
     tls,
 };
-use crate::kube::kubeconfig::{ClusterEntry, Exec, yaml};
+use crate::kube::kubeconfig::{ClusterEntry, Exec, documents};
 
 /// Long enough for a login in a browser.
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -96,7 +96,7 @@ impl Program {
 
     fn read(&self, output: &[u8]) -> anyhow::Result<Issued> {
         // client-go takes YAML as well as JSON. serde's message could quote a token.
-        let status = (yaml::documents(output).ok())
+        let status = (documents(output).ok())
             .and_then(|documents| Credential::deserialize(&documents.first()?["status"]).ok())
             .context("it printed no valid ExecCredential")?;
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
@@ -180,10 +180,7 @@ mod tests {
             users: [{name: a, user: {exec: {command: sleep, args: ['600']}}}]";
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, kubeconfig).unwrap();
-        let source = Source::Kubeconfig {
-            files: vec![file.path().into()],
-            context: None,
-        };
+        let source = Source::kubeconfig(vec![file.path().into()], None);
         let started = tokio::time::Instant::now();
         let error = Upstream::new(source, [].into()).await.err().unwrap();
         assert!(format!("{error:#}").contains("it did not finish"));

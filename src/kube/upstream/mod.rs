@@ -17,10 +17,10 @@ mod source;
 mod tls;
 mod window;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use http::{Method, Response, StatusCode};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::time::Instant;
 
 pub use client::client;
@@ -28,7 +28,10 @@ pub use request::{ApiServer, Exchange, Failure, Head};
 pub use selection::Selection;
 pub use source::Source;
 
-use crate::base::body::{Body, Payload, boxed};
+use crate::base::{
+    body::{Body, Payload, boxed},
+    worker::off_thread,
+};
 use route::Route;
 
 /// GOAWAY is routine, and a busy request can meet several in a row.
@@ -40,6 +43,8 @@ pub struct Upstream {
     /// Our own ports, which must not be the upstream.
     listeners: Arc<[SocketAddr]>,
     route: RwLock<Arc<Route>>,
+    /// The files of the last reload, and their fingerprint just before it.
+    loaded: Mutex<(Vec<PathBuf>, Option<u64>)>,
 }
 
 impl Upstream {
@@ -48,18 +53,21 @@ impl Upstream {
         source: Source,
         listeners: Arc<[SocketAddr]>,
     ) -> anyhow::Result<(Self, Selection)> {
-        let selection = source.load()?;
-        let route = Route::new(&selection, &listeners)?;
-        route.credentials.current().await?;
-        // `kubectl config use-context` must not move a running controller to another cluster.
-        Ok((
-            Self {
+        let (upstream, selection) = off_thread(|| {
+            let selection = source.load()?;
+            let upstream = Self {
+                route: RwLock::new(Arc::new(Route::new(&selection, &listeners)?)),
+                loaded: Mutex::new((source.files(&selection), None)),
+                // `kubectl config use-context` must not move a running controller to another cluster.
                 source: source.pinned_to(&selection),
                 listeners,
-                route: RwLock::new(Arc::new(route)),
-            },
-            selection,
-        ))
+            };
+            anyhow::Ok((upstream, selection))
+        })
+        .await?;
+        let route = upstream.route.read().clone();
+        route.credentials.current().await?;
+        Ok((upstream, selection))
     }
 
     /// Where its configuration is read from.
@@ -73,17 +81,26 @@ impl Upstream {
     }
 
     /// Takes up changed files. What is damaged keeps its last good value, and is the error.
-    /// Open streams stay on their old connections.
-    pub fn reload(&self) -> anyhow::Result<Selection> {
-        let route = self.route.read().clone();
+    /// Open streams stay on their old connections. None if no file has changed.
+    ///
+    /// A large kubeconfig takes most of a second to parse, so this must not run on the relay's thread.
+    pub fn reload(&self) -> anyhow::Result<Option<Selection>> {
+        let (route, mut loaded) = (self.route.read().clone(), self.loaded.lock());
+        let fingerprint = self.source.fingerprint(&loaded.0);
+        if fingerprint.is_some() && fingerprint == loaded.1 {
+            return Ok(None);
+        }
         let token = route.credentials.reload_token();
         let selection = self.source.load()?;
-        if selection.digest() != route.digest {
-            *self.route.write() = Arc::new(Route::new(&selection, &self.listeners)?);
+        if selection.digest() == route.digest {
+            token?;
+        } else {
+            let changed = Route::new(&selection, &self.listeners)?;
+            *self.route.write() = Arc::new(changed);
             tracing::info!(source = %self.source, "took up a changed upstream configuration");
-            return Ok(selection);
         }
-        token.map(|()| selection)
+        *loaded = (self.source.files(&selection), fingerprint);
+        Ok(Some(selection))
     }
 
     /// Sends a request, and again where that is certain to do no harm.

@@ -4,13 +4,14 @@ use std::{
     env,
     ffi::OsString,
     fmt, fs,
+    hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
 
 use super::selection::{Selection, select, server_url};
-use crate::kube::kubeconfig::{ClusterEntry, Kubeconfig, Pem, User};
+use crate::kube::kubeconfig::{ClusterEntry, Kubeconfig, Pem, Pipes, User};
 
 /// The files that say where the API server is and how to log in.
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub enum Source {
     Kubeconfig {
         files: Vec<PathBuf>,
         context: Option<String>,
+        pipes: Pipes,
     },
     Pod {
         server: String,
@@ -29,6 +31,16 @@ pub enum Source {
 impl Source {
     /// Where the kubelet mounts a pod's token.
     pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+    /// These files, and this context or else their current one.
+    pub fn kubeconfig(files: Vec<PathBuf>, context: Option<String>) -> Self {
+        let pipes = Pipes::default();
+        Self::Kubeconfig {
+            files,
+            context,
+            pipes,
+        }
+    }
 
     /// In a controller's order: the flag, `KUBECONFIG`, the pod, and then the home folder.
     /// A source that is named but broken is an error, never a reason to try the next.
@@ -50,7 +62,7 @@ impl Source {
                 "no upstream: this is not a pod and there is no ~/.kube/config; give --kubeconfig",
             )?);
         }
-        Ok(Self::Kubeconfig { files, context })
+        Ok(Self::kubeconfig(files, context))
     }
 
     /// In kubectl's order, which has the home folder before the pod.
@@ -66,22 +78,31 @@ impl Source {
     }
 
     /// The same source, which from now on ignores a change of `current-context`.
-    pub(super) fn pinned_to(self, selection: &Selection) -> Self {
-        match self {
-            Self::Kubeconfig { files, .. } => Self::Kubeconfig {
-                files,
-                context: Some(selection.context.clone()),
-            },
-            pod => pod,
+    pub(super) fn pinned_to(mut self, selection: &Selection) -> Self {
+        if let Self::Kubeconfig { context, .. } = &mut self {
+            *context = Some(selection.context.clone());
         }
+        self
+    }
+
+    /// A hash of what these files hold now. None for a pod, whose files need no parsing.
+    pub(super) fn fingerprint(&self, files: &[PathBuf]) -> Option<u64> {
+        let Self::Kubeconfig { pipes, .. } = self else {
+            return None;
+        };
+        let mut hasher = DefaultHasher::new();
+        (files.iter()).for_each(|file| pipes.read(file).ok().hash(&mut hasher));
+        Some(hasher.finish())
     }
 
     /// Reads the files as they are now.
     pub fn load(&self) -> anyhow::Result<Selection> {
         match self {
-            Self::Kubeconfig { files, context } => {
-                select(Kubeconfig::load(files)?, context.as_deref())
-            }
+            Self::Kubeconfig {
+                files,
+                context,
+                pipes,
+            } => select(Kubeconfig::load(files, pipes)?, context.as_deref()),
             Self::Pod {
                 server,
                 service_account,

@@ -4,6 +4,7 @@
 pub mod json;
 pub mod json_patch;
 pub mod marker;
+pub mod media_type;
 mod meta;
 pub mod object;
 pub mod path;

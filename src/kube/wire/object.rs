@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 pub use super::meta::Meta;
-use super::{json, protobuf};
+use super::{json, media_type::MediaType, protobuf};
 
 /// The encodings that restatus can read.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,14 +15,10 @@ pub enum Encoding {
 impl Encoding {
     /// The encoding that a `Content-Type` names. Without one, the API server takes a body for JSON.
     pub fn of(media_type: &str) -> Option<Self> {
-        let essence = media_type.split(';').next().unwrap_or_default().trim();
-        if essence.is_empty() || essence.eq_ignore_ascii_case("application/json") {
-            Some(Self::Json)
-        } else {
-            essence
-                .eq_ignore_ascii_case("application/vnd.kubernetes.protobuf")
-                .then_some(Self::Protobuf)
-        }
+        let named = MediaType(media_type);
+        let is_named = |encoding: &Self| named.is(encoding.media_type());
+        let found = [Self::Json, Self::Protobuf].into_iter().find(is_named);
+        found.or(named.is("").then_some(Self::Json))
     }
 
     /// The media type that asks for this encoding.
@@ -35,20 +31,15 @@ impl Encoding {
 
     /// Whether an `Accept` header allows the plain object in this encoding.
     pub fn is_allowed_by(self, accept: &str) -> bool {
-        accept.split(',').any(|choice| {
-            let mut parts = choice.split(';').map(str::trim);
-            let named = match parts.next().unwrap_or_default() {
-                "" if !accept.trim().is_empty() => None,
-                // A wildcard gets JSON from the server too.
-                "*/*" | "application/*" => Some(Self::Json),
-                essence => Self::of(essence),
-            };
-            let is_another_form = |parameter: &str| match parameter.split_once('=') {
-                Some(("q", weight)) => weight.parse() == Ok(0.0),
-                Some(("as", _)) => true,
-                _ => false,
-            };
-            named == Some(self) && !parts.any(is_another_form)
+        // A wildcard gets JSON from the server, and so does a request with no such header.
+        let is_any = |choice: MediaType| {
+            choice.is("*/*") || choice.is("application/*") || accept.trim().is_empty()
+        };
+        let is_another_form =
+            |(name, value): (&str, &str)| name == "as" || name == "q" && value.parse() == Ok(0.0);
+        accept.split(',').map(MediaType).any(|choice| {
+            (choice.is(self.media_type()) || self == Self::Json && is_any(choice))
+                && !choice.parameters().any(is_another_form)
         })
     }
 

@@ -4,6 +4,13 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::scalar::resolve;
+
+/// A map or a list as a whole document.
+pub fn document(value: &Value) -> String {
+    block(value, 0)
+}
+
 /// A list's item or a map's member in block style. Each line is indented and ends with a line feed.
 pub(super) fn block_entry(key: Option<&str>, value: &Value, indent: usize) -> String {
     let margin = " ".repeat(indent);
@@ -71,7 +78,7 @@ fn string(text: &str) -> String {
     let is_plain = starts_a_word(text.strip_prefix("--").unwrap_or(text))
         && (text.chars()).all(|c| c.is_ascii_alphanumeric() || "-_./=:@".contains(c))
         && !text.ends_with(':')
-        && super::resolve(text).is_string();
+        && resolve(text).is_string();
     if is_plain {
         return text.into();
     }

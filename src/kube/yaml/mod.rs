@@ -1,4 +1,4 @@
-//! One YAML document as kubectl reads it, and edits that leave the rest of its text alone.
+//! YAML as kubectl reads it, and edits that leave the rest of its text alone.
 //!
 //! The parser is a port of libyaml, as kubectl's go-yaml is. A YAML 1.2 parser refuses some of what
 //! those two accept, and no crate that edits YAML in place is built on libyaml.
@@ -8,8 +8,10 @@ mod emit;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod text;
 mod tree;
 
 pub use edit::rewrite;
-pub use scalar::resolve;
-pub use tree::read;
+pub use emit::document;
+pub use text::{YamlError, decode, line_after, lines};
+pub use tree::{Dialect, documents, is_parser_panic, read};

@@ -79,3 +79,14 @@ fn what_cannot_be_edited_is_written_anew_with_the_same_value() {
 fn what_makes_the_parser_panic_is_an_error() {
     assert!(read("a: !%ff%ff b\nc: \"\\").is_err());
 }
+
+#[test]
+fn a_failure_that_the_parser_does_not_place_still_names_its_line() {
+    for mistake in ["b: [!!str, c]", "b: \u{1}", "b: [\n  !a, c]"] {
+        for ending in ["\n", "\r\n", "\r"] {
+            let text = format!("a: 1\n\n{mistake}\n\nd: 2\n").replace('\n', ending);
+            let line = 2 + mistake.lines().count();
+            assert_eq!(read(&text).unwrap_err().line, line, "{text:?}");
+        }
+    }
+}

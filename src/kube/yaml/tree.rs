@@ -1,25 +1,34 @@
 //! Parses a document into its value, and a tree that says where each part of it stands.
 
-use std::{collections::HashMap, ops::Range, panic::catch_unwind};
+use std::{
+    collections::HashMap,
+    io::BufRead,
+    ops::Range,
+    panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind},
+};
 
 use base64::prelude::*;
 use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 use serde_json::{Map, Value};
 
-use super::scalar::resolve;
+use super::{
+    scalar::resolve,
+    text::{LineFeed, YamlError, line_after},
+};
 
 /// Above the deepest CRD schemas.
 const MAX_DEPTH: usize = 128;
-/// About the bytes of memory that the copies made for anchors and aliases may take.
-const MAX_COPIED: usize = 256 << 20;
+/// About the bytes of memory that a value takes beside its text.
 const VALUE_SIZE: usize = 128;
 
-/// Why a document cannot be read. It never quotes the text, which may be a Secret's.
-#[derive(Debug)]
-pub struct YamlError {
-    /// From zero.
-    pub line: usize,
-    pub problem: String,
+/// How one kind of file is read.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    /// If there are any, only these keys can hold booleans and numbers. Elsewhere `0123` and `yes`
+    /// keep their spelling.
+    pub typed_keys: Option<&'static [&'static str]>,
+    /// About the bytes of memory that its values may take. Aliases can multiply them.
+    pub max_size: usize,
 }
 
 /// Where one value stands in the text.
@@ -39,102 +48,159 @@ pub(super) struct Child {
     pub node: Node,
 }
 
-/// The value of the first document, or null if there is none.
+/// The value of a manifest's first document, or null if there is none.
 pub fn read(text: &str) -> Result<Value, YamlError> {
     parse(text).map(|(value, _)| value)
 }
 
-/// The value of the first document, and where each part of it stands.
+/// The value of a manifest's first document, and where each part of it stands.
 pub(super) fn parse(text: &str) -> Result<(Value, Node), YamlError> {
-    // The parser panics on a few malformed tags and at some ends of input.
-    let parsed = catch_unwind(|| {
-        let mut parser = Parser::new();
-        parser.set_input(text.as_bytes());
-        let mut reader = Reader {
-            parser,
-            anchors: HashMap::new(),
-            copied: 0,
-            line: 0,
-        };
-        reader.document().map_err(|problem| YamlError {
-            line: reader.line,
-            problem,
-        })
+    let manifest = Dialect {
+        typed_keys: None,
+        // Only aliases can reach this.
+        max_size: (256 << 20) + VALUE_SIZE * text.len(),
+    };
+    let mut first = (Value::Null, Node::leaf(0..0));
+    each_document(text, manifest, |document| {
+        first = document;
+        false
+    })?;
+    Ok(first)
+}
+
+/// Only the first document must be valid. The list ends before a later one that is not.
+pub fn documents(text: &str, dialect: Dialect) -> Result<Vec<Value>, YamlError> {
+    let mut values = Vec::new();
+    let read = each_document(text, dialect, |(value, _)| {
+        values.push(value);
+        true
     });
-    parsed.unwrap_or_else(|_| {
-        let problem = "this is not valid YAML".into();
-        Err(YamlError { line: 0, problem })
+    match read {
+        Err(error) if values.is_empty() => Err(error),
+        _ => Ok(values),
+    }
+}
+
+/// Whether a panic is the parser's. Those become errors, so there is no need to print them.
+pub fn is_parser_panic(panic: &PanicHookInfo) -> bool {
+    (panic.location()).is_some_and(|place| place.file().contains("libyaml-safer"))
+}
+
+/// Goes on for as long as `visit` returns true.
+fn each_document(
+    text: &str,
+    dialect: Dialect,
+    mut visit: impl FnMut((Value, Node)) -> bool,
+) -> Result<(), YamlError> {
+    let mut feed = LineFeed { text, taken: 0 };
+    let mut reader = Reader {
+        parser: Parser::new(),
+        dialect,
+        anchors: HashMap::new(),
+        size: 0,
+        line: None,
+    };
+    reader.parser.set_input(&mut feed);
+    // The parser panics on a few malformed tags and at some ends of input.
+    let read = catch_unwind(AssertUnwindSafe(|| {
+        while reader.document()?.is_some_and(&mut visit) {}
+        Ok(())
+    }));
+    let line = reader.line;
+    drop(reader);
+    let read = read.unwrap_or(Err("this is not valid YAML".into()));
+    read.map_err(|problem| {
+        let taken = &text[..text.floor_char_boundary(feed.taken)];
+        let line = line.unwrap_or_else(|| line_after(taken.trim_end()));
+        YamlError { line, problem }
     })
 }
 
 /// Turns the parser's events into values and places, within the limits on depth and size.
-struct Reader<'a> {
-    parser: Parser<&'a [u8]>,
-    anchors: HashMap<String, Value>,
-    copied: usize,
-    line: usize,
+struct Reader<R> {
+    parser: Parser<R>,
+    dialect: Dialect,
+    /// Each value as it reads where booleans and numbers cannot stand, if that differs, and where they can.
+    anchors: HashMap<String, (Option<Value>, Value)>,
+    size: usize,
+    /// The line of the last event or error, if the parser named one.
+    line: Option<usize>,
 }
 
-impl Reader<'_> {
-    fn document(&mut self) -> Result<(Value, Node), String> {
-        let mut root = (Value::Null, Node::leaf(0..0));
+impl<R: BufRead> Reader<R> {
+    fn document(&mut self) -> Result<Option<(Value, Node)>, String> {
+        let mut root = None;
         loop {
             let event = self.event()?;
             match event.data {
                 EventData::StreamStart { .. } | EventData::DocumentStart { .. } => {}
                 EventData::DocumentEnd { .. } | EventData::StreamEnd => return Ok(root),
-                _ => root = self.node(event, 0)?,
+                _ => root = Some(self.node(event, self.dialect.typed_keys.is_none(), 0)?),
             }
         }
     }
 
-    fn node(&mut self, event: Event, depth: usize) -> Result<(Value, Node), String> {
+    fn node(
+        &mut self,
+        event: Event,
+        is_typed: bool,
+        depth: usize,
+    ) -> Result<(Value, Node), String> {
         let mut node = Node::leaf(span(&event));
-        let (value, anchor) = match event.data {
-            _ if depth >= MAX_DEPTH => return Err("it is nested too deeply".into()),
+        self.charge(&Value::Null, depth)?;
+        let (spelled, value, anchor) = match event.data {
             EventData::Alias { anchor } => {
-                let value = self.anchors.get(&anchor).cloned();
-                let value = value.ok_or("an alias has no anchor before it")?;
+                let found = self.anchors.get(&anchor).cloned();
+                let (spelled, value) = found.ok_or("an alias has no anchor before it")?;
                 self.charge(&value, depth)?;
-                (value, None)
+                (spelled, value, None)
             }
             EventData::Scalar {
                 anchor,
                 tag,
-                value,
+                value: text,
                 style,
                 ..
-            } => (scalar(value, style, tag.as_deref()), anchor),
+            } => {
+                let value = scalar(&text, style, tag.as_deref());
+                let spelled = (value.is_boolean() || value.is_number()).then(|| text.into());
+                (spelled, value, anchor)
+            }
             EventData::SequenceStart { anchor, style, .. } => {
                 node.is_flow = style == SequenceStyle::Flow;
                 let mut list = Vec::new();
                 while let Some(event) = self.entry_of(&mut node)? {
-                    let (item, place) = self.node(event, depth + 1)?;
+                    let (item, place) = self.node(event, is_typed, depth + 1)?;
                     list.push(item);
                     node.add(None, place);
                 }
-                (list.into(), anchor)
+                (None, list.into(), anchor)
             }
             EventData::MappingStart { anchor, style, .. } => {
                 node.is_flow = style == MappingStyle::Flow;
-                (self.map(&mut node, depth)?.into(), anchor)
+                (None, self.map(&mut node, is_typed, depth)?.into(), anchor)
             }
             _ => return Err("a value is missing".into()),
         };
         if let Some(anchor) = anchor {
             self.charge(&value, depth)?;
-            self.anchors.insert(anchor, value.clone());
+            (self.anchors).insert(anchor, (spelled.clone(), value.clone()));
         }
-        Ok((value, node))
+        Ok((spelled.filter(|_| !is_typed).unwrap_or(value), node))
     }
 
     /// Of two equal keys the later counts, even if `<<` brings it.
-    fn map(&mut self, node: &mut Node, depth: usize) -> Result<Map<String, Value>, String> {
-        let mut map = Map::new();
+    fn map(
+        &mut self,
+        node: &mut Node,
+        is_typed: bool,
+        depth: usize,
+    ) -> Result<Map<String, Value>, String> {
+        let (mut map, typed_keys) = (Map::new(), self.dialect.typed_keys);
         while let Some(event) = self.entry_of(node)? {
             let is_merge = matches!(&event.data, EventData::Scalar { value, style, .. }
                 if value == "<<" && *style == ScalarStyle::Plain);
-            let (key, key_place) = self.node(event, depth + 1)?;
+            let (key, key_place) = self.node(event, typed_keys.is_none(), depth + 1)?;
             let key = match key {
                 Value::String(text) => text,
                 // kubectl prints a float key in single precision.
@@ -142,10 +208,12 @@ impl Reader<'_> {
                     (number.as_f64().unwrap_or_default() as f32).to_string()
                 }
                 Value::Number(_) | Value::Bool(_) => key.to_string(),
+                Value::Null if typed_keys.is_some() => String::new(),
                 _ => return Err("a key must be a string, a number or a boolean".into()),
             };
+            let is_typed = is_typed || typed_keys.is_some_and(|keys| keys.contains(&&*key));
             let event = self.event()?;
-            let (value, place) = self.node(event, depth + 1)?;
+            let (value, place) = self.node(event, is_typed, depth + 1)?;
             if is_merge {
                 merge(&mut map, value)?;
             } else {
@@ -170,26 +238,30 @@ impl Reader<'_> {
     }
 
     fn event(&mut self) -> Result<Event, String> {
+        self.line = None;
         let event = self.parser.parse().map_err(|error| {
-            self.line = error
-                .problem_mark()
-                .map_or(self.line, |at| at.line as usize);
+            self.line = error.problem_mark().map(|at| at.line as usize + 1);
             error.problem().to_owned()
         })?;
-        self.line = event.start_mark.line as usize;
+        self.line = Some(event.start_mark.line as usize + 1);
         Ok(event)
     }
 
     /// Counts one copy of a value, and checks how deep it reaches.
     fn charge(&mut self, value: &Value, depth: usize) -> Result<(), String> {
-        self.copied += VALUE_SIZE + value.as_str().map_or(0, str::len);
-        if self.copied > MAX_COPIED || depth >= MAX_DEPTH {
-            return Err("its aliases expand to too much".into());
+        self.size += VALUE_SIZE + value.as_str().map_or(0, str::len);
+        if depth >= MAX_DEPTH {
+            return Err("it is nested too deeply".into());
+        } else if self.size > self.dialect.max_size {
+            return Err(format!(
+                "its values take over {} MiB",
+                self.dialect.max_size >> 20
+            ));
         }
         match value {
             Value::Array(list) => (list.iter()).try_for_each(|item| self.charge(item, depth + 1)),
             Value::Object(map) => map.iter().try_for_each(|(key, member)| {
-                self.copied += key.len();
+                self.size += key.len();
                 self.charge(member, depth + 1)
             }),
             _ => Ok(()),
@@ -216,14 +288,14 @@ fn span(event: &Event) -> Range<usize> {
     event.start_mark.index as usize..event.end_mark.index as usize
 }
 
-fn scalar(text: String, style: ScalarStyle, tag: Option<&str>) -> Value {
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&str>) -> Value {
     match tag.map(|tag| tag.trim_start_matches("tag:yaml.org,2002:")) {
-        None if style == ScalarStyle::Plain => resolve(&text),
-        Some("bool" | "int" | "float" | "null") => resolve(&text),
+        None if style == ScalarStyle::Plain => resolve(text),
+        Some("bool" | "int" | "float" | "null") => resolve(text),
         Some("binary") => {
             let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
             bytes
-                .map_or(text, |it| String::from_utf8_lossy(&it).into())
+                .map_or(text.into(), |it| String::from_utf8_lossy(&it).into_owned())
                 .into()
         }
         _ => text.into(),
@@ -236,10 +308,11 @@ fn merge(map: &mut Map<String, Value>, sources: Value) -> Result<(), &'static st
         source => vec![source],
     };
     for source in sources.into_iter().rev() {
-        let Value::Object(members) = source else {
-            return Err("`<<` must be followed by a map, or a list of maps");
-        };
-        map.extend(members);
+        match source {
+            Value::Object(members) => map.extend(members),
+            Value::Null => {}
+            _ => return Err("`<<` must be followed by a map, or a list of maps"),
+        }
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::{files, state::Identity};
+use crate::kube::yaml;
 
 /// The controller may run as another user.
 const READABLE: u32 = 0o644;
@@ -80,7 +81,7 @@ impl Publisher {
         self.write(&self.folder.join("ca.crt"), self.ca_pem.as_bytes())?;
         self.write(
             &self.kubeconfig_path(),
-            serde_saphyr::to_string(&kubeconfig)?.as_bytes(),
+            yaml::document(&kubeconfig).as_bytes(),
         )
     }
 
@@ -102,7 +103,7 @@ impl Publisher {
         original: Value,
         entrance: &Entrance,
     ) -> anyhow::Result<()> {
-        let kubeconfig = serde_saphyr::to_string(&self.redirect(original, entrance))?;
+        let kubeconfig = yaml::document(&self.redirect(original, entrance));
         self.write(
             &self
                 .extra_folder(file)?

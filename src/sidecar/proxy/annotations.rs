@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs::File, io::Read, path::PathBuf, time::Duration};
 
 use crate::{
-    base::logs,
+    base::logs::Logs,
     shared::{
         policy::InForce,
         tuning::{DECISIVE, PREFIX, Tuning, near_miss},
@@ -35,7 +35,7 @@ impl Annotations {
     }
 
     /// Applies the file before it returns, and each later change in the background.
-    pub fn follow(mut self, in_force: InForce) {
+    pub fn follow(mut self, in_force: InForce, logs: Logs) {
         let mut applied = None;
         let mut apply = move || {
             let Some(tuning) = self.read().filter(|it| applied.as_ref() != Some(it)) else {
@@ -43,7 +43,7 @@ impl Annotations {
             };
             in_force.set(tuning.policy());
             if let Some(level) = tuning.log_level {
-                logs::set_level(level);
+                logs.set_level(level);
             }
             if applied.is_some() {
                 let entries = tuning

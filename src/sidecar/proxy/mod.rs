@@ -16,12 +16,11 @@ mod write;
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
-use http::{HeaderMap, header::HOST};
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    base::{hash, serve::Address},
+    base::{hash, logs::Logs, serve::Address},
     kube::upstream::Source,
     shared::{
         admin::Admin,
@@ -55,6 +54,7 @@ pub struct ProxySettings {
     pub state_dir: PathBuf,
     pub publish_dir: Option<PathBuf>,
     pub policy: Policy,
+    pub logs: Logs,
     /// They override the policy, from the start and as they change.
     pub annotations: Option<Annotations>,
 }
@@ -74,7 +74,7 @@ impl Proxy {
         } = settings;
         let policy = InForce::new(policy);
         if let Some(annotations) = annotations {
-            annotations.follow(policy.clone());
+            annotations.follow(policy.clone(), settings.logs.clone());
         }
         let unusable = format!("cannot use {source}");
         let mut inputs = source.files(&source.load().context(unusable.clone())?);
@@ -90,7 +90,7 @@ impl Proxy {
             extra.push((listener, file));
         }
 
-        let metrics = Metrics::install("proxy")?.with_policy(policy.clone());
+        let metrics = Metrics::install("proxy", settings.logs)?.with_policy(policy.clone());
         describe_proxy_metrics();
         let identity = Identity::open(&state_dir)?;
         ensure!(
@@ -119,18 +119,10 @@ impl Proxy {
         }
 
         let journal = shared.common.journal.clone();
-        let conflicts = Box::new(move |request: &HeaderMap| {
-            // Of all HTTP clients, only the `report` of restatus 0.1 sends nothing but `Host`.
-            let page = match request.keys().all(|name| name == HOST) {
-                true => journal.page().without_disjoint(),
-                false => journal.page(),
-            };
-            serde_json::to_string(&page).unwrap_or_default()
-        });
         Admin {
             metrics,
             stopping: shared.common.stop.clone(),
-            conflicts: Some(conflicts),
+            conflicts: Some(Box::new(move || journal.page())),
         }
         .spawn(admin_listener);
         let (policy, proxy) = (shared.common.policy.get(), Self(shared));

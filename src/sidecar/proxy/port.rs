@@ -8,8 +8,11 @@ use tokio_util::task::TaskTracker;
 
 use super::{common::Common, relay::Relay};
 use crate::{
-    base::{body::boxed, hash::hash, messages::describe, serve::Server},
-    kube::upstream::{Selection, Source, Upstream},
+    base::{body::boxed, hash::hash, messages::describe, serve::Server, worker::off_thread},
+    kube::{
+        kubeconfig::Kubeconfig,
+        upstream::{Selection, Source, Upstream},
+    },
     sidecar::identity::{
         Identity, PodTokens, Token,
         publish::{Entrance, Publisher},
@@ -45,6 +48,8 @@ pub struct Port {
     address: SocketAddr,
     upstream: Arc<Upstream>,
     relay: Arc<Relay>,
+    /// The configuration that is published.
+    selection: Selection,
 }
 
 impl Port {
@@ -70,15 +75,15 @@ impl Port {
             ),
         };
         let relay = Relay::new(shared.common.clone(), upstream.clone(), token, key);
-        let port = Self {
+        let mut port = Self {
             shared: shared.clone(),
             purpose,
             address,
             upstream,
             relay: Arc::new(relay),
+            selection,
         };
-        port.publish(&selection)?;
-        Ok(port)
+        off_thread(move || port.publish().map(|()| port)).await
     }
 
     /// A webhook cannot see into a Secret, so a mistake here must not keep a pod from starting.
@@ -89,12 +94,15 @@ impl Port {
         listener: TcpListener,
     ) -> anyhow::Result<()> {
         let address = listener.local_addr()?;
-        let open = async |shared: &Arc<Shared>, file: &PathBuf, address| {
-            let source = Source::Kubeconfig {
-                files: vec![file.clone()],
-                context: None,
-            };
-            let opened = Self::open(shared, Purpose::Extra(file.clone()), source, address).await;
+        let source = Source::kubeconfig(vec![file.clone()], None);
+        let open = async move |shared: &Arc<Shared>, file: &PathBuf, address| {
+            let opened = Self::open(
+                shared,
+                Purpose::Extra(file.clone()),
+                source.clone(),
+                address,
+            )
+            .await;
             opened.or_else(|error| shared.publisher.extra_unchanged(file).and(Err(error)))
         };
         match open(&shared, &file, address).await {
@@ -133,16 +141,14 @@ impl Port {
         tokio::spawn(self.keep_current());
     }
 
-    async fn keep_current(self) {
+    async fn keep_current(mut self) {
         let mut reported = None;
         loop {
             sleep(RELOAD).await;
             self.relay.sweep();
-            let reloaded = self
-                .upstream
-                .reload()
-                .and_then(|selection| self.publish(&selection));
-            let problem = reloaded.err().map(|error| describe(&*error));
+            let problem;
+            (problem, self) =
+                off_thread(move || (self.reload().err().map(|it| describe(&*it)), self)).await;
             if let Some(error) = problem.as_ref().filter(|_| problem != reported) {
                 tracing::warn!(source = %self.upstream.source(), error, "cannot reload the upstream; keeping its last good values");
             }
@@ -150,8 +156,19 @@ impl Port {
         }
     }
 
-    fn publish(&self, selection: &Selection) -> anyhow::Result<()> {
-        let publisher = &self.shared.publisher;
+    fn reload(&mut self) -> anyhow::Result<()> {
+        if let Some(changed) = self.upstream.reload()? {
+            self.selection = changed;
+        }
+        self.publish()
+    }
+
+    fn publish(&mut self) -> anyhow::Result<()> {
+        if matches!(self.purpose, Purpose::Main) {
+            // Its other contexts are not published, and there may be thousands.
+            self.selection.kubeconfig = Kubeconfig::default();
+        }
+        let (publisher, selection) = (&self.shared.publisher, &self.selection);
         let entrance = Entrance {
             address: self.address,
             token: &self.relay.token.text,

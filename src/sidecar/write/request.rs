@@ -16,6 +16,7 @@ use crate::{
         upstream::Head,
         verb::Verb,
         wire::{
+            media_type::MediaType,
             object::Encoding,
             path::{Query, Target},
             watch::ObjectId,
@@ -54,8 +55,7 @@ impl Write {
 
     /// Whether its `Content-Type` is this one, with any parameters.
     pub fn has_media_type(&self, media_type: &str) -> bool {
-        let essence = header(&self.head.headers, CONTENT_TYPE).split(';').next();
-        essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case(media_type))
+        MediaType(header(&self.head.headers, CONTENT_TYPE)).is(media_type)
     }
 
     /// Whether the server is asked to store nothing.

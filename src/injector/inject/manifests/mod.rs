@@ -11,13 +11,12 @@ use super::{
     Editor, Injection, Injector, OPT_IN_LABEL, SkipReason, Stage, Surroundings, original,
     pod::{self, items, text},
 };
-use crate::base::encoding::Encoding;
+use crate::kube::yaml::{self, YamlError};
 use neighbours::Neighbours;
-use stream::ParseError;
 
 /// The manifests after [`filter`], and what to tell the user about them.
 pub struct Filtered {
-    pub output: Vec<u8>,
+    pub output: String,
     /// A sentence for each workload that was changed.
     pub changes: Vec<String>,
     pub warnings: Vec<String>,
@@ -40,12 +39,8 @@ fn pod_pointer(group: &str, kind: &str) -> Option<&'static str> {
 
 /// Gives each workload of `input` this injector's sidecar, or with no injector takes the sidecar out.
 /// Only the text that must change does.
-pub fn filter(injector: Option<&Injector>, input: &[u8]) -> Result<Filtered, ParseError> {
-    let encoding = Encoding::of(input);
-    let source = encoding.decode(input).map_err(|error| ParseError {
-        line: stream::line_after(&error.before),
-        problem: error.to_string(),
-    })?;
+pub fn filter(injector: Option<&Injector>, input: &[u8]) -> Result<Filtered, YamlError> {
+    let source = yaml::decode(input)?;
     let mut documents = stream::split(&source)?;
 
     let mut run = Traversal {
@@ -70,7 +65,7 @@ pub fn filter(injector: Option<&Injector>, input: &[u8]) -> Result<Filtered, Par
         }
     }
     Ok(Filtered {
-        output: encoding.encode(&output),
+        output,
         changes: run.changes,
         warnings: run.warnings,
     })
@@ -175,12 +170,12 @@ fn is_unwanted_hook(object: &Value, pod: &Value) -> bool {
 type ObjectVisitor<'a> = dyn FnMut(&str, &str, &mut Value) -> Result<(), String> + 'a;
 
 impl stream::Document<'_> {
-    fn each_object(&mut self, visit: &mut ObjectVisitor) -> Result<(), ParseError> {
+    fn each_object(&mut self, visit: &mut ObjectVisitor) -> Result<(), YamlError> {
         if self.value.is_null() {
             return Ok(());
         }
         let line = self.line;
-        walk(&mut self.value, ("", ""), visit).map_err(|problem| ParseError { line, problem })
+        walk(&mut self.value, ("", ""), visit).map_err(|problem| YamlError { line, problem })
     }
 }
 

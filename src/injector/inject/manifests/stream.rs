@@ -2,17 +2,9 @@
 
 use serde_json::Value;
 
-use crate::kube::yaml;
+use crate::kube::yaml::{self, YamlError, line_after, lines};
 
 const BOM: char = '\u{feff}';
-
-/// A mistake in the manifests, and its line.
-#[derive(Debug, thiserror::Error)]
-#[error("line {line}: {problem}")]
-pub struct ParseError {
-    pub(super) line: usize,
-    pub(super) problem: String,
-}
 
 /// One document of the input. The sources of all documents, joined, give the input back.
 pub(super) struct Document<'a> {
@@ -26,27 +18,8 @@ pub(super) struct Document<'a> {
     is_json: bool,
 }
 
-/// The number of the line on which a text ends, counted from 1.
-pub(super) fn line_after(text: &str) -> usize {
-    1 + lines(text)
-        .filter(|line| line.ends_with(['\n', '\r']))
-        .count()
-}
-
-/// Each with its ending, which in YAML is LF, CRLF or CR.
-fn lines(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let end = text.find(['\n', '\r']).map_or(text.len(), |at| {
-            at + 1 + usize::from(text[at..].starts_with("\r\n"))
-        });
-        let line;
-        (line, text) = text.split_at(end);
-        (!line.is_empty()).then_some(line)
-    })
-}
-
 /// Parses each document of the input.
-pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
+pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, YamlError> {
     let (mut documents, mut line) = (Vec::new(), 1);
     for section in sections(text) {
         let head = &section[..head_len(section)];
@@ -56,8 +29,8 @@ pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
             let value = if content.is_empty() {
                 Value::Null
             } else {
-                yaml::read(&with_line_break(content)).map_err(|error| ParseError {
-                    line: first_line + error.line,
+                yaml::read(&with_line_break(content)).map_err(|error| YamlError {
+                    line: first_line + error.line - 1,
                     problem: error.problem,
                 })?
             };
@@ -72,7 +45,7 @@ pub(super) fn split(text: &str) -> Result<Vec<Document<'_>>, ParseError> {
         documents.extend(match content.trim_start().starts_with('{') {
             // What looks like JSON may be YAML in flow style. kubectl tries them in this order too.
             true => parse_json(section, head.len(), line)
-                .or_else(|error| yaml().map_err(|_: ParseError| error))?,
+                .or_else(|error| yaml().map_err(|_: YamlError| error))?,
             false => yaml()?,
         });
         line += line_after(section) - 1;
@@ -118,12 +91,12 @@ fn parse_json(
     section: &str,
     head_len: usize,
     mut line: usize,
-) -> Result<Vec<Document<'_>>, ParseError> {
+) -> Result<Vec<Document<'_>>, YamlError> {
     let content_line = line + line_after(&section[..head_len]) - 1;
     let mut values = serde_json::Deserializer::from_str(&section[head_len..]).into_iter();
     let (mut documents, mut start, mut content_start) = (Vec::new(), 0, head_len);
     while let Some(value) = values.next() {
-        let value = value.map_err(|error| ParseError {
+        let value = value.map_err(|error| YamlError {
             line: content_line + error.line().saturating_sub(1),
             problem: without_position(&error.to_string()),
         })?;

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Encoding, Injector, filter, stream::split};
+use super::{Injector, filter, stream::split};
 use crate::injector::inject::tests::injector;
 
 const DEPLOYMENT: &str = "\
@@ -18,7 +18,7 @@ const CONFIG_MAP: &str =
     "# Mine\nkind:   ConfigMap  # odd\napiVersion: 'v1'\ndata:\n  a: |\n    ---\n    b\n";
 
 fn output(input: &str) -> String {
-    String::from_utf8(filter(Some(&injector()), input.as_bytes()).unwrap().output).unwrap()
+    filter(Some(&injector()), input.as_bytes()).unwrap().output
 }
 
 fn values(text: &str) -> Vec<Value> {
@@ -135,16 +135,14 @@ fn the_way_a_file_was_saved_changes_nothing_else() {
         values(&output(&plain.replace('\n', "\r"))),
         values(&expected)
     );
-    for encoding in [Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be] {
-        let filtered = filter(
-            Some(&injector()),
-            &encoding.encode(&format!("\u{feff}{plain}")),
-        )
-        .unwrap();
-        assert_eq!(
-            filtered.output,
-            encoding.encode(&format!("\u{feff}{expected}"))
-        );
+    let marked = format!("\u{feff}{plain}");
+    let utf16 = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
+    for saved in [
+        marked.clone().into_bytes(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+    ] {
+        assert_eq!(filter(Some(&injector()), &saved).unwrap().output, expected);
     }
     let inline = format!(
         "--- {}\n",
@@ -177,7 +175,7 @@ fn a_service_account_anywhere_in_the_input_decides_on_the_token() {
         [0, 0, 1]
     );
     let filtered = filter(Some(&injector()), input("a").as_bytes()).unwrap();
-    assert_eq!(filtered.output, input("a").as_bytes());
+    assert_eq!(filtered.output, input("a"));
     assert!(filtered.warnings[0].contains("no_token"));
 }
 
@@ -210,10 +208,7 @@ fn another_injector_updates_the_sidecar_and_none_takes_it_out() {
     let commented = DEPLOYMENT.replace("manager\n", "manager # the operator\n");
     let run = |injector: Option<&Injector>, input: &str| {
         let filtered = filter(injector, input.as_bytes()).unwrap();
-        (
-            String::from_utf8(filtered.output).unwrap(),
-            filtered.changes.join(", "),
-        )
+        (filtered.output, filtered.changes.join(", "))
     };
     let mut newer = injector();
     (newer.image, newer.defaults) = ("newer".into(), vec!["port=2000".parse().unwrap()]);

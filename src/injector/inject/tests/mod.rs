@@ -37,7 +37,10 @@ fn merge(into: &mut Value, from: Value) {
 /// A pod as a manifest has it, with the YAML `extra` merged in.
 fn manifest(extra: &str) -> Value {
     let mut pod = json!({"metadata": {"name": "p"}, "spec": {"containers": [{"name": "manager"}]}});
-    merge(&mut pod, serde_saphyr::from_str(extra).unwrap());
+    merge(
+        &mut pod,
+        crate::kube::yaml::read(&format!("{extra}\n")).unwrap(),
+    );
     pod
 }
 

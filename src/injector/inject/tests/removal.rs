@@ -4,7 +4,8 @@ use super::*;
 use crate::injector::inject::{keys::ORIGINAL_ANNOTATION, original::restore};
 
 fn some_of(list: &str) -> impl Strategy<Value = Vec<Value>> + use<> {
-    let all: Vec<Value> = serde_saphyr::from_str(list).unwrap();
+    let all: Vec<Value> =
+        serde_json::from_value(crate::kube::yaml::read(&format!("{list}\n")).unwrap()).unwrap();
     subsequence(all.clone(), 0..=all.len()).prop_shuffle()
 }
 

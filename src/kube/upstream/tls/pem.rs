@@ -15,7 +15,8 @@ pub fn private_key(pem: &[u8]) -> Option<PrivateKeyDer<'static>> {
     Some(PrivateKeyDer::try_from(labelled.secret_der().to_vec()).unwrap_or(labelled))
 }
 
-/// Cuts before each line that begins a block.
+/// Cuts before each line that begins a block. Given the whole text, rustls's reader would join a block
+/// that was cut short to the next one, and lose both.
 fn blocks(pem: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut rest = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
     std::iter::from_fn(move || {

@@ -2,16 +2,22 @@
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use serde_json::Value;
 
 use crate::{
-    base::body::header,
+    base::{body::header, memory},
     engine::decision::Traits,
     kube::{
         verb::Verb,
         wire::{json, json_patch, marker::Marker, object::Encoding, protobuf},
+        yaml::{self, Dialect},
     },
     sidecar::write::Write,
+};
+
+/// The places of a YAML body's values take about as much memory as the values.
+const BODY: Dialect = Dialect {
+    typed_keys: None,
+    max_size: memory::PARSED / 2,
 };
 
 /// How a request's body is to be read.
@@ -57,10 +63,10 @@ impl Syntax {
             Self::Object(Encoding::Protobuf) => metadata_as_json(body)?.into(),
             Self::JsonPatch => json_patch::as_merge_patch(body)?.to_string().into(),
             _ if body.trim_ascii_start().starts_with(b"{") => body.clone(),
-            _ => serde_saphyr::from_slice::<Value>(body)
-                .ok()?
-                .to_string()
-                .into(),
+            _ => {
+                let documents = yaml::documents(&(yaml::decode(body).ok()? + "\n"), BODY).ok()?;
+                documents.first()?.to_string().into()
+            }
         };
         let (version, link) = match self {
             Self::Object(Encoding::Protobuf) => {
