@@ -1,6 +1,6 @@
 GO_TEST = cd tests && go test -count=1
 
-.PHONY: build test lint
+.PHONY: build quick test lint
 
 build:
 	cargo build --release --locked
@@ -24,6 +24,10 @@ rehearse:
 .PHONY: pgo
 pgo:
 	deploy/pgo.sh
+
+# The unit tests and the simulation. They need only Rust.
+quick:
+	cargo test --locked --lib --quiet
 
 test: build
 	cargo test --locked

@@ -127,3 +127,19 @@ func TestNoFilesImportEachOther(t *testing.T) {
 		visit(nil, name)
 	}
 }
+
+func TestNoTwoTypesHaveOneName(t *testing.T) {
+	homes := map[string]string{}
+	for file, text := range sources() {
+		// An indented `type` is a trait's associated type.
+		for _, name := range find(`(?m)^(?: *(?:pub\S* )?(?:struct|enum|trait)|(?:pub\S* )?type) (\w+)`, text) {
+			if other, isTaken := homes[name]; isTaken {
+				t.Errorf("%s and %s each have a type %s", file, other, name)
+			}
+			homes[name] = file
+		}
+	}
+	if homes["Ledger"] == "" {
+		t.Error("the types were not found")
+	}
+}

@@ -33,7 +33,7 @@ func pages() []string { return glob("*.md", "docs/*.md", "tests/README.md") }
 func sources() map[string]string {
 	all := map[string]string{}
 	err := fs.WalkDir(os.DirFS(rig.Root()), "src", func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".rs") && !strings.Contains(path, "/tests") {
+		if strings.HasSuffix(path, ".rs") && !strings.Contains(path, "/tests") && !strings.Contains(path, "/simulation") {
 			all[path], _, _ = strings.Cut(read(path), "#[cfg(test)]\nmod tests {")
 		}
 		return err

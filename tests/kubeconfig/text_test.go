@@ -65,6 +65,9 @@ func TestTheWaysInWhichAFileIsSaved(t *testing.T) {
 		"JSON with unicode escapes": works(alice, file(strings.Replace(asJSON(" "), `"x"`, `"\u0078"`, 1))),
 		"tabs after colons":         works(alice, file(strings.ReplaceAll(plain, ": ", ":\t"))),
 		"tabs as indentation":       fails("line", edit("    token", "\ttoken")),
+		"a comment after a quote":   works(alice, edit("$ALICE", `"$ALICE"# c`)),
+		"a tab before a comment":    tolerated(alice, file(plain+"\t# c\n\t\n")),
+		"JSON with a surrogate":     tolerated(alice, file(strings.Replace(asJSON(" "), "{", `{"note": "\ud83d\ude00",`, 1))),
 		"a list closed at the left": works(alice, edit("preferences: {}", "extensions: [\n{name: a},\n]")),
 
 		"an alias":                 works(alice, edit("name: x", "name: &n x", "current-context: x", "current-context: *n")),

@@ -1,12 +1,10 @@
 package proxy
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,37 +24,6 @@ func cachedVersion(store cache.Store, of doc) string {
 		return service.ResourceVersion
 	}
 	return ""
-}
-
-func TestAnInformerHasAWriteByTheTimeItIsAnswered(t *testing.T) {
-	each(t, encodings, func(t *testing.T, encoding string) {
-		// On a busy machine any single write can go either way, so each setting only has to give its result
-		// several times in a row.
-		const run = 5
-		showsRun := func(fresh bool, args ...string) {
-			s, tap := startTapped(t, args...)
-			tap.slowWatches(func(context.Context) { time.Sleep(lag) })
-			config, namespace := s.Config(), newNamespace(t)
-			config.ContentType = encoding
-			o := admin(t).create(namespace, services)
-			store := serviceCache(t, config, namespace)
-			equal(t, "the informer uses a watch-list", tap.requests()[0].URL.Query().Get("sendInitialEvents"), "true")
-
-			streak := 0
-			eventually(t, "the run of writes", run, func() int {
-				// The write follows someone else's edit, as a controller's would.
-				current := o.touch()
-				current = s.speaking(encoding).put(o.status, current.withCondition(unique("Step"))).ok()
-				if streak++; (cachedVersion(store, current) == current.version()) != fresh {
-					streak = 0
-				}
-				eventually(t, "the cached version", current.version(), func() string { return cachedVersion(store, current) })
-				return streak
-			})
-		}
-		showsRun(false, "--no-cache-wait")
-		showsRun(true)
-	})
 }
 
 func TestAnAnswerWaitsForAWatchThatMustShowTheWrite(t *testing.T) {
@@ -140,28 +107,6 @@ func TestAnAnswerDoesNotWaitForAWatchThatNeedNotShowTheWrite(t *testing.T) {
 	})
 }
 
-func TestAWatchThatTimedOutIsSkippedUntilItCatchesUp(t *testing.T) {
-	t.Parallel()
-	s, tap := startTapped(t)
-	var frozen atomic.Bool
-	tap.slowWatches(func(ctx context.Context) {
-		for frozen.Load() && ctx.Err() == nil {
-			time.Sleep(time.Millisecond)
-		}
-	})
-	o := create(t, widgets)
-	events, current := s.watch(o.collection, o.following()), o.created
-	for round := 1; round <= 2; round++ {
-		frozen.Store(true)
-		for range 5 {
-			current = s.put(o.status, o.touch().withCondition(unique("Step"))).ok()
-		}
-		eventually(t, "timeouts", round, s.timeouts)
-		frozen.Store(false)
-		events.reaches(current)
-	}
-}
-
 func TestAWatchThatReconnectsHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	s, tap := startTapped(t)
@@ -178,33 +123,6 @@ func TestAWatchThatReconnectsHoldsNothingUp(t *testing.T) {
 
 	s.put(o.status, written.withCondition("Watched")).ok()
 	eventually(t, "timeouts", 1, s.timeouts)
-}
-
-func TestAWatchThatEndsReleasesTheAnswersThatWaitForIt(t *testing.T) {
-	t.Parallel()
-	s, tap := startTapped(t)
-	o := create(t, widgets)
-	stored := make(chan struct{})
-	tap.on(watching, func(e exchange) {
-		flush(e.w)
-		receive(t, "the write", stored)
-		time.Sleep(lag)
-	})
-	announce := func(e exchange) {
-		answer := e.apply()
-		stored <- struct{}{}
-		e.answer(answer)
-	}
-	tap.on(firstWrite, announce)
-	tap.on(retry, announce)
-	// A busy machine may let a wait run out, but not every one.
-	eventually(t, "timeouts in one round", 0, func() int {
-		before := s.timeouts()
-		s.watch(o.collection, o.following())
-		s.put(o.status, o.read().withCondition(unique("Step"))).ok()
-		s.counts(0, "restatus_open_watches")
-		return s.timeouts() - before
-	})
 }
 
 func TestAClientThatReadsItsWatchOnlyAfterWritingIsNotHeldUp(t *testing.T) {

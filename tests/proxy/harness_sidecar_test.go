@@ -112,6 +112,12 @@ func may(verb, resource string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{Verbs: []string{verb}, APIGroups: []string{"proxy.test"}, Resources: []string{resource}}
 }
 
+// logs waits for some text in the log, since a line can be written after the answer has left.
+func (s sidecar) logs(text string) {
+	s.t.Helper()
+	eventually(s.t, text+" in the log", true, func() bool { return strings.Contains(s.Output(), text) })
+}
+
 // warning waits for the first warning in the log, and returns it with all its fields.
 func (s sidecar) warning() (text string) {
 	s.t.Helper()

@@ -183,3 +183,13 @@ func TestWithNoUpstreamAtAllItSaysHowToNameOne(t *testing.T) {
 	equal(t, "exit code", code, 1)
 	contains(t, output, "--kubeconfig")
 }
+
+func TestYAMLOnWhichTheParserPanicsGetsAPlainError(t *testing.T) {
+	t.Parallel()
+	cmd := restatus(t, "uninject")
+	cmd.Stdin = strings.NewReader("a: 1\n\nb: [!!str, c]\nd: 2\n")
+	code, output := finish(t, cmd)
+	equal(t, "the exit code", code, 1)
+	contains(t, output, "line 3: this is not valid YAML")
+	lacks(t, output, "panicked")
+}

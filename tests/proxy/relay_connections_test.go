@@ -133,28 +133,6 @@ func TestAHundredStalledWatchesHoldUpNobodyAndLoseNothing(t *testing.T) {
 	})
 }
 
-// This is the slowest test by far, since it takes the real 30 s of silence and 15 s of waiting for a ping.
-func TestASilentlyDeadUpstreamIsNoticedAndAQuietOneIsKept(t *testing.T) {
-	t.Parallel()
-	o, line := create(t, widgets), newCable(t, "127.0.0.1:0", cluster.Addr)
-	s := startBefore(t, line.carrying(cluster.Admin()))
-	quiet, doomed := start(t).watch(o.collection, o.following()), s.watch(o.collection, o.following())
-	line.silence()
-	write := s.inBackground(http.MethodPut, o.status, o.created)
-
-	ended := make(chan error, 1)
-	go func() { ended <- doomed.end() }()
-	select {
-	case err := <-ended:
-		must(t, err) // an informer relists after an error, and resumes after a clean end
-	case <-time.After(45*time.Second + 10*time.Second): // the rest is for a busy machine
-		t.Fatal("the watch still hangs on the dead connection")
-	}
-	receive(t, "the answer to the lost write", write).is(http.StatusBadGateway)
-	s.get(o.path).ok()
-	quiet.reaches(o.touch())
-}
-
 func TestTheProxyStartsWhileUpstreamIsDown(t *testing.T) {
 	t.Parallel()
 	addr, o := try(rig.FreeAddr())(t), create(t, widgets)

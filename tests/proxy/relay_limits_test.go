@@ -270,7 +270,7 @@ func TestConnectionsPastTheLimitAreClosedAndTheRestCarryOn(t *testing.T) {
 	defer last.Close()
 	must(t, last.SetDeadline(time.Now().Add(rig.Patience)))
 	equal(t, "what the last one gets", string(try(io.ReadAll(last))(t)), "")
-	contains(t, s.Output(), fmt.Sprintf("limit of %d connections", limit))
+	s.logs(fmt.Sprintf("limit of %d connections", limit))
 	events.reaches(o.touch())
 	for _, conn := range conns {
 		must(t, conn.Close())

@@ -115,4 +115,12 @@ func TestTheFirstReleasesReportIsNotToldOfDisjoint(t *testing.T) {
 	page := string(old.tuned(func(transport *http.Transport) { transport.DisableCompression = true }).get("/conflicts").is(http.StatusOK).body)
 	contains(t, page, `"needs":"merge"`)
 	lacks(t, page, "disjoint")
+
+	// A client that asks gets that schema, whatever its headers are. One from a later release gets our newest.
+	old = old.tuned(func(transport *http.Transport) { transport.DisableCompression = true })
+	for _, schema := range []string{"2", "3"} {
+		contains(t, string(old.get("/conflicts?schema="+schema).is(http.StatusOK).body), `"needs":"disjoint"`)
+	}
+	lacks(t, try(rig.Get(patient(t), s.AdminURL+"/conflicts?schema=1"))(t), "disjoint")
+	old.get("/conflicts?schema=new").is(http.StatusBadRequest)
 }

@@ -130,7 +130,7 @@ func TestNoLogOrReportHoldsATokenOrAValue(t *testing.T) {
 
 	pages := try(rig.Get(patient(t), s.AdminURL+"/conflicts"))(t) + try(rig.Get(patient(t), s.AdminURL+"/metrics"))(t)
 	s.Stop()
-	contains(t, s.Output(), o.name)
+	s.logs(o.name)
 	lacks(t, s.Output()+pages, "classified", s.Config().BearerToken, cluster.Admin().BearerToken, stranger.BearerToken)
 }
 
@@ -149,4 +149,12 @@ func TestAFieldNameCannotForgeALineOfTheTextLog(t *testing.T) {
 	process.Stop()
 	contains(t, process.Output(), "INFO", o.name, "state_changed", "forged")
 	lacks(t, process.Output(), "\nforged", "\x1b", `"level"`)
+}
+
+func TestALineAtDebugLevelNamesItsWriteAndItsRescue(t *testing.T) {
+	t.Parallel()
+	s, o := start(t, "--log-level=debug"), create(t, widgets)
+	s.put(o.status, o.staleWrite()).rescued()
+	s.logs(`"name":"write"`)
+	contains(t, s.Logs("rescued a status write")[0].Field("spans"), "name:write", "verb:update", o.name, "name:rescue", "strategy:safe")
 }

@@ -76,26 +76,6 @@ func asController(c client) client {
 		with("Content-Type", protobufType).with("Accept", protobufType+", */*")
 }
 
-// Behind a slow webhook a client's own retry would succeed in the end, so a rescue must wait for its retry too.
-func TestARetryThatWasSentGetsAsLongAsTheCallerWaits(t *testing.T) {
-	t.Parallel()
-	o, _ := admitted(t, func(doc) []doc {
-		time.Sleep(3500 * time.Millisecond)
-		return nil
-	})
-	caller := asController(start(t).client)
-	caller.speaking(jsonType).put(o.status, o.contestedWrite()).rescued()
-	o.created = o.read()
-	o.touch()
-	caller.put(o.status, o.created.withCondition("Protobuf")).rescued()
-
-	// A dry run stores nothing, so it can be given up, and the caller's own retry then succeeds.
-	o.created = o.read()
-	o.addCondition("Again")
-	caller.put(o.status, o.created.withCondition("Late")).returned("exhausted")
-	equal(t, "conditions", o.read().conditions(), "Theirs,Ours,Protobuf,Again")
-}
-
 func TestAProtobufConflictTakesADryRunOnlyIfBothSidesChangedTheSamePart(t *testing.T) {
 	type conflict struct {
 		strategy     string

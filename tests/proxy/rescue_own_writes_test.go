@@ -117,23 +117,6 @@ func TestARestartDoesNotHideAnOwnWrite(t *testing.T) {
 	})
 }
 
-// The API server may go on with a request after the proxy that sent it has died.
-func TestAnOwnWriteThatIsStoredOnlyAfterARestartIsNotHidden(t *testing.T) {
-	each(t, map[string]bool{"as the next write": false, "after a write through the new process": true}, func(t *testing.T, isOvertaken bool) {
-		s, o := start(t, everyScope), create(t, widgets)
-		s.restart()
-		restarted, base := time.Now(), o.created
-		if isOvertaken {
-			base = s.patch(o.path, y(finalizer)).ok()
-		}
-		eventually(t, "managedFields can tell the write's time from the start's", true, func() bool { return time.Since(restarted) > 3*time.Second })
-		// It has the caller's field manager, and the new process does not see it.
-		late := connect(t, cluster.Admin()).patch(o.path, y(`metadata: {annotations: {lock: held}}`)).ok()
-		s.put(o.path, base.with("%s", widgets.specEdit)).returned("own_write_unseen")
-		equal(t, "the stored object", o.read(), late)
-	})
-}
-
 func TestAWriteByTheCallersFieldManagerBeforeTheFirstStartIsOwn(t *testing.T) {
 	each(t, map[string]string{"by its User-Agent": "", "by name": "?fieldManager=named"}, func(t *testing.T, query string) {
 		o := create(t, widgets)

@@ -104,7 +104,7 @@ func TestNoLogOrReportHoldsAValueOfASecret(t *testing.T) {
 		s.counts(4, "restatus_update_conflicts_total")
 		shown := s.report() + s.report("-o", "json") + try(rig.Get(patient(t), s.AdminURL+"/conflicts"))(t) + try(rig.Get(patient(t), s.AdminURL+"/metrics"))(t)
 		s.Stop()
-		contains(t, s.Output(), "data.token")
+		s.logs("data.token")
 		lacks(t, s.Output()+shown, "classified", value[:12])
 	})
 }

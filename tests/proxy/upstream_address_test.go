@@ -82,7 +82,7 @@ func newTunnel(t *testing.T) (url string, tunnels *atomic.Int64) {
 		conn, _, err := http.NewResponseController(w).Hijack()
 		must(t, err)
 		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
-		splice(conn, cluster.Addr, func() bool { return true })
+		splice(conn, cluster.Addr)
 	}))
 	t.Cleanup(server.Close)
 	return "http://user:p%40ss@" + server.Listener.Addr().String(), tunnels

@@ -216,3 +216,33 @@ async fn copy_body(body: Body, stream: &mut SendStream<Bytes>) -> Result<(), Box
     }
     Ok(stream.send_data(Bytes::new(), true)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    /// A connection to a server that answers no request, and after this time no ping either.
+    async fn silent_after(life: Duration) -> Connection {
+        let (ours, theirs) = tokio::io::duplex(1 << 16);
+        tokio::spawn(async move {
+            let mut server = h2::server::handshake(theirs).await.unwrap();
+            let _ = timeout(life, poll_fn(|cx| server.poll_closed(cx))).await;
+            std::future::pending::<()>().await;
+        });
+        Connection::handshake(Box::new(ours)).await.unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silently_dead_server_is_noticed_before_client_go_would_and_a_quiet_one_is_kept() {
+        for life in [1, 26, 3600].map(Duration::from_secs) {
+            let (began, connection) = (Instant::now(), silent_after(life).await);
+            let request = Request::get("https://server/api").body(()).unwrap();
+            let sent = (connection.slot().unwrap()).send(request, Payload::Whole(Bytes::new()));
+            let ended = timeout(life + Duration::from_secs(45), sent).await;
+            assert!(matches!(ended, Ok(Err(Failure::Lost(_)))));
+            assert!(began.elapsed() > life && !connection.is_usable());
+        }
+    }
+}

@@ -150,3 +150,30 @@ impl ApiServer for Upstream {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_kubeconfig_is_parsed_only_after_it_or_a_file_that_it_names_has_changed() {
+        let folder = tempfile::tempdir().unwrap();
+        let write =
+            |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+        let config = "{current-context: x, contexts: [{name: x, context: {cluster: c, user: u}}],
+            clusters: [{name: c, cluster: {server: 'http://127.0.0.1:1'}}], users: [{name: u, user: {tokenFile: token}}]}";
+        write("config", config);
+        write("token", "first");
+        let source = Source::kubeconfig(vec![folder.path().join("config")], None);
+        let (upstream, _) = Upstream::new(source, Arc::default()).await.unwrap();
+        let parses = || [(); 2].map(|()| upstream.reload().unwrap().is_some());
+        assert_eq!(parses(), [true, false]);
+        write("token", "other");
+        assert_eq!(parses(), [true, false]);
+        assert_eq!(upstream.token_from_file().unwrap(), "other");
+        write("config", "[");
+        assert!(upstream.reload().is_err());
+        write("config", &config.replace(":1", ":2"));
+        assert_eq!(parses(), [true, false]);
+    }
+}

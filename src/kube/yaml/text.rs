@@ -43,14 +43,17 @@ pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
 /// Gives the parser one line at a time, so that the line is known of a failure that names none.
 pub(super) struct LineFeed<'a> {
     pub text: &'a str,
-    /// How much the parser has taken.
+    /// How much the parser has taken, and how much it has been shown.
     pub taken: usize,
+    pub shown: usize,
 }
 
 impl BufRead for LineFeed<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         let rest = &self.text.as_bytes()[self.taken..];
-        Ok(&rest[..memchr::memchr2(b'\n', b'\r', rest).map_or(rest.len(), |at| at + 1)])
+        let line = memchr::memchr2(b'\n', b'\r', rest).map_or(rest.len(), |at| at + 1);
+        self.shown = self.taken + line;
+        Ok(&rest[..line])
     }
 
     fn consume(&mut self, bytes: usize) {

@@ -8,7 +8,9 @@ use std::{
 };
 
 use base64::prelude::*;
-use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
+use libyaml_safer::{
+    ErrorKind, Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle,
+};
 use serde_json::{Map, Value};
 
 use super::{
@@ -92,7 +94,11 @@ fn each_document(
     dialect: Dialect,
     mut visit: impl FnMut((Value, Node)) -> bool,
 ) -> Result<(), YamlError> {
-    let mut feed = LineFeed { text, taken: 0 };
+    let mut feed = LineFeed {
+        text,
+        taken: 0,
+        shown: 0,
+    };
     let mut reader = Reader {
         parser: Parser::new(),
         dialect,
@@ -110,8 +116,8 @@ fn each_document(
     drop(reader);
     let read = read.unwrap_or(Err("this is not valid YAML".into()));
     read.map_err(|problem| {
-        let taken = &text[..text.floor_char_boundary(feed.taken)];
-        let line = line.unwrap_or_else(|| line_after(taken.trim_end()));
+        let last_shown = line_after(text[..feed.shown].trim_end());
+        let line = line.map_or(last_shown, |line| line.min(last_shown));
         YamlError { line, problem }
     })
 }
@@ -240,7 +246,11 @@ impl<R: BufRead> Reader<R> {
     fn event(&mut self) -> Result<Event, String> {
         self.line = None;
         let event = self.parser.parse().map_err(|error| {
-            self.line = error.problem_mark().map(|at| at.line as usize + 1);
+            // The mark of a forbidden character has no line.
+            let mark = error
+                .problem_mark()
+                .filter(|_| error.kind() != ErrorKind::Reader);
+            self.line = mark.map(|at| at.line as usize + 1);
             error.problem().to_owned()
         })?;
         self.line = Some(event.start_mark.line as usize + 1);

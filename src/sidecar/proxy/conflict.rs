@@ -120,16 +120,13 @@ impl Conflicts {
     ) -> RescueEnd {
         // If the caller leaves, this future is dropped and the record's first reason stands.
         let reason = held_back.unwrap_or(Reason::Exhausted);
-        let mut record = self.record(&conflict.write, scope, reason.into());
+        let record = self.record(&conflict.write, scope, reason.into());
         if held_back.is_some() {
             let learned = self.rescuer.known(&conflict);
             self.rescuer.explain(conflict, record);
             return RescueEnd::Returned(reason.into(), learned);
         }
-        record.begin_rescue();
-        let end = self.rescuer.rescue(conflict, &mut record).await;
-        record.end(end.declined(), matches!(end, RescueEnd::Unknown(_)));
-        end
+        self.rescuer.rescue(conflict, record).await
     }
 
     fn record(&self, write: &Write, scope: Scope, declined: Declined) -> Record {

@@ -9,6 +9,8 @@ mod headers;
 mod marked_patch;
 mod port;
 mod relay;
+#[cfg(test)]
+mod simulation;
 mod stream;
 mod upgrade;
 mod write;

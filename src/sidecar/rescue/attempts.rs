@@ -72,7 +72,7 @@ pub enum RescueEnd {
 
 impl RescueEnd {
     /// Why the conflict was not rescued, if it was not.
-    pub fn declined(&self) -> Option<Declined> {
+    fn declined(&self) -> Option<Declined> {
         match self {
             Self::Rescued(_) => None,
             Self::Returned(declined, _) => Some(declined.clone()),
@@ -153,12 +153,13 @@ impl Rescuer {
 
     /// Tries to store the caller's change on top of the current version.
     #[tracing::instrument(level = "debug", skip_all, fields(strategy = %conflict.strategy))]
-    pub async fn rescue(&self, conflict: Conflict, record: &mut Record) -> RescueEnd {
-        let mut learned = Learned::default();
-        let ended = self
-            .attempts(&Arc::new(conflict), &mut learned, record)
-            .await;
-        ended.unwrap_or_else(|declined| RescueEnd::Returned(declined, learned))
+    pub async fn rescue(&self, conflict: Conflict, mut record: Record) -> RescueEnd {
+        let (conflict, mut learned) = (Arc::new(conflict), Learned::default());
+        record.begin_rescue();
+        let ended = self.attempts(&conflict, &mut learned, &mut record).await;
+        let end = ended.unwrap_or_else(|declined| RescueEnd::Returned(declined, learned));
+        record.end(end.declined(), matches!(end, RescueEnd::Unknown(_)));
+        end
     }
 
     /// What can be told of a conflict with no read at all.

@@ -3,7 +3,6 @@ mod examples;
 mod fences;
 mod large;
 mod properties;
-mod sequences;
 mod updates;
 
 use proptest::{prelude::ProptestConfig, test_runner::RngSeed};
