@@ -3,7 +3,6 @@ package proxy
 import (
 	"net/http"
 	"testing"
-	"time"
 )
 
 // In these tests a change, often the condition Earlier, is stored after the caller's base. If the caller made that
