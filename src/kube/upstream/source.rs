@@ -24,7 +24,7 @@ pub enum Source {
     },
     Pod {
         server: String,
-        service_account: PathBuf,
+        account: PathBuf,
     },
 }
 
@@ -55,7 +55,7 @@ impl Source {
             if let (None, Some(server)) = (&context, pod_server()) {
                 return Ok(Self::Pod {
                     server,
-                    service_account: std::path::absolute(service_account)?,
+                    account: std::path::absolute(service_account)?,
                 });
             }
             files.push(home_file().context(
@@ -85,6 +85,14 @@ impl Source {
         self
     }
 
+    /// The folder of the pod's service account, if this is a pod.
+    pub fn service_account(&self) -> Option<&Path> {
+        match self {
+            Self::Pod { account, .. } => Some(account),
+            Self::Kubeconfig { .. } => None,
+        }
+    }
+
     /// A hash of what these files hold now. None for a pod, whose files need no parsing.
     pub(super) fn fingerprint(&self, files: &[PathBuf]) -> Option<u64> {
         let Self::Kubeconfig { pipes, .. } = self else {
@@ -103,24 +111,21 @@ impl Source {
                 context,
                 pipes,
             } => select(Kubeconfig::load(files, pipes)?, context.as_deref()),
-            Self::Pod {
-                server,
-                service_account,
-            } => {
+            Self::Pod { server, account } => {
                 let cluster = ClusterEntry {
                     server: server.clone(),
-                    certificate_authority: Some(Pem::from_file(service_account.join("ca.crt"))?),
+                    certificate_authority: Some(Pem::from_file(account.join("ca.crt"))?),
                     ..ClusterEntry::default()
                 };
                 Ok(Selection {
                     context: "restatus".into(),
-                    namespace: fs::read_to_string(service_account.join("namespace"))
+                    namespace: fs::read_to_string(account.join("namespace"))
                         .ok()
                         .map(|name| name.trim().into()),
                     server: server_url(server, "https")?,
                     cluster,
                     user: User {
-                        token_file: Some(service_account.join("token")),
+                        token_file: Some(account.join("token")),
                         ..User::default()
                     },
                     kubeconfig: Kubeconfig::default(),
@@ -152,13 +157,9 @@ impl fmt::Display for Source {
                 let names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
                 write!(f, "kubeconfig {}", names.join(":"))
             }
-            Self::Pod {
-                service_account, ..
-            } => write!(
-                f,
-                "the pod's service account in {}",
-                service_account.display()
-            ),
+            Self::Pod { account, .. } => {
+                write!(f, "the pod's service account in {}", account.display())
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, OpenOptions, Permissions},
-    io::{self, Write},
+    io::Write,
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::Path,
 };
@@ -14,16 +14,12 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
     if !path.is_symlink() && fs::read(path).is_ok_and(|old| old == content) {
         return Ok(());
     }
-    // The draft has a fixed name, so that repeated kills leave at most one behind.
-    let draft = path.with_file_name(".restatus-draft");
+    // Each file's draft has a fixed name, so that repeated kills leave at most one behind.
+    let name = path.file_name().unwrap_or_default().display();
+    let draft = path.with_file_name(format!(".{name}.restatus-draft"));
     let written = (|| {
-        fs::remove_file(&draft).or_else(|error| {
-            if error.kind() == io::ErrorKind::NotFound {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })?;
+        // If one is there and cannot be removed, the next step says so.
+        let _ = fs::remove_file(&draft);
         let mut file = OpenOptions::new()
             .write(true)
             .create_new(true)

@@ -37,7 +37,7 @@ use crate::{
 };
 pub use annotations::Annotations;
 use common::Common;
-use port::{Port, Purpose, Shared};
+use port::{Port, Shared};
 
 /// How long requests may take to finish after SIGTERM. A pod gets 30 s by default.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -67,15 +67,9 @@ pub struct Proxy(Arc<Shared>);
 impl Proxy {
     /// Returns once the ports are open and the files published. The upstream need not be up.
     pub async fn start(settings: ProxySettings) -> anyhow::Result<Self> {
-        let ProxySettings {
-            source,
-            policy,
-            annotations,
-            state_dir,
-            ..
-        } = settings;
-        let policy = InForce::new(policy);
-        if let Some(annotations) = annotations {
+        let (source, state_dir) = (settings.source, settings.state_dir);
+        let policy = InForce::new(settings.policy);
+        if let Some(annotations) = settings.annotations {
             annotations.follow(policy.clone(), settings.logs.clone());
         }
         let unusable = format!("cannot use {source}");
@@ -99,20 +93,16 @@ impl Proxy {
             hash::set_key(identity.hash_key()),
             "a hash was made before its key was read, so no fence would outlast a restart"
         );
+        let publish_dir = settings.publish_dir.as_deref();
         let shared = Arc::new(Shared {
             common: Arc::new(Common::open(&state_dir, identity.is_inherited, policy)?),
-            publisher: Publisher::new(
-                &identity,
-                &state_dir,
-                settings.publish_dir.as_deref(),
-                &inputs,
-            )?,
+            publisher: Publisher::new(&identity, &state_dir, publish_dir, &inputs)?.into(),
             identity,
             listeners: listeners.into(),
             pod_tokens: Arc::new(PodTokens::open(&state_dir)),
             servers: TaskTracker::new(),
         });
-        Port::open(&shared, Purpose::Main, source, listen)
+        Port::open(&shared, None, source, listen)
             .await
             .context(unusable)?
             .serve(listener);
@@ -134,7 +124,7 @@ impl Proxy {
 
     /// The file that leads a controller here.
     pub fn kubeconfig(&self) -> PathBuf {
-        self.0.publisher.kubeconfig_path()
+        self.0.publisher.lock().kubeconfig_path()
     }
 
     /// The record of its conflicts.

@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
+use parking_lot::Mutex;
 use tokio::{net::TcpListener, time::sleep};
 use tokio_util::task::TaskTracker;
 
@@ -14,7 +15,7 @@ use crate::{
         upstream::{Selection, Source, Upstream},
     },
     sidecar::identity::{
-        Identity, PodTokens, Token,
+        Identity, PodTokens,
         publish::{Entrance, Publisher},
     },
 };
@@ -28,23 +29,18 @@ const RETRY_EXTRA: Duration = Duration::from_secs(10);
 pub struct Shared {
     pub common: Arc<Common>,
     pub identity: Identity,
-    pub publisher: Publisher,
+    /// Ports publish from several threads, and may share a folder.
+    pub publisher: Mutex<Publisher>,
     pub listeners: Arc<[SocketAddr]>,
     pub pod_tokens: Arc<PodTokens>,
     pub servers: TaskTracker,
 }
 
-/// Which upstream a port leads to.
-pub enum Purpose {
-    Main,
-    /// Stands in for a kubeconfig that the controller has mounted.
-    Extra(PathBuf),
-}
-
 /// A port whose upstream is configured, and whose files are published.
 pub struct Port {
     shared: Arc<Shared>,
-    purpose: Purpose,
+    /// The controller's mounted kubeconfig that it stands in for. None for the main port.
+    extra: Option<PathBuf>,
     address: SocketAddr,
     upstream: Arc<Upstream>,
     relay: Arc<Relay>,
@@ -56,28 +52,21 @@ impl Port {
     /// Loads the upstream's configuration, and publishes the files that lead to `address`.
     pub(super) async fn open(
         shared: &Arc<Shared>,
-        purpose: Purpose,
+        extra: Option<PathBuf>,
         source: Source,
         address: SocketAddr,
     ) -> anyhow::Result<Self> {
-        let is_pod = matches!(source, Source::Pod { .. });
+        let is_pod = source.service_account().is_some();
         let (upstream, selection) = Upstream::new(source, shared.listeners.clone()).await?;
         let upstream = Arc::new(upstream);
-        let (token, key) = match &purpose {
-            Purpose::Main => {
-                let of_pod = is_pod.then(|| shared.pod_tokens.clone());
-                let token = shared.identity.token();
-                (Token { of_pod, ..token }, 0)
-            }
-            Purpose::Extra(file) => (
-                shared.identity.token_for(file),
-                hash(file.to_string_lossy()),
-            ),
-        };
+        let mut token = shared.identity.token();
+        token.of_pod = is_pod.then(|| shared.pod_tokens.clone());
+        let token = (extra.as_ref()).map_or(token, |file| shared.identity.token_for(file));
+        let key = (extra.as_ref()).map_or(0, |file| hash(file.to_string_lossy()));
         let relay = Relay::new(shared.common.clone(), upstream.clone(), token, key);
         let mut port = Self {
             shared: shared.clone(),
-            purpose,
+            extra,
             address,
             upstream,
             relay: Arc::new(relay),
@@ -95,25 +84,25 @@ impl Port {
     ) -> anyhow::Result<()> {
         let address = listener.local_addr()?;
         let source = Source::kubeconfig(vec![file.clone()], None);
-        let open = async move |shared: &Arc<Shared>, file: &PathBuf, address| {
-            let opened = Self::open(
-                shared,
-                Purpose::Extra(file.clone()),
-                source.clone(),
-                address,
-            )
-            .await;
-            opened.or_else(|error| shared.publisher.extra_unchanged(file).and(Err(error)))
-        };
-        match open(&shared, &file, address).await {
+        let (copier, copied) = (shared.clone(), file.clone());
+        let unchanged = move || copier.publisher.lock().extra_unchanged(&copied);
+        let name = file.display().to_string();
+        let open =
+            async move || match Self::open(&shared, Some(file.clone()), source.clone(), address)
+                .await
+            {
+                Err(error) => off_thread(unchanged.clone()).await.and(Err(error)),
+                opened => opened,
+            };
+        match open().await {
             Ok(port) => port.serve(listener),
             Err(error) => {
-                tracing::warn!(file = %file.display(), error = describe(&*error), "cannot use an extra kubeconfig, so its traffic bypasses restatus");
+                tracing::warn!(file = %name, error = describe(&*error), "cannot use an extra kubeconfig, so its traffic bypasses restatus");
                 tokio::spawn(async move {
                     loop {
                         sleep(RETRY_EXTRA).await;
-                        if let Ok(port) = open(&shared, &file, address).await {
-                            tracing::info!(file = %file.display(), "the extra kubeconfig is usable now");
+                        if let Ok(port) = open().await {
+                            tracing::info!(file = %name, "the extra kubeconfig is usable now");
                             return port.serve(listener);
                         }
                     }
@@ -164,37 +153,29 @@ impl Port {
     }
 
     fn publish(&mut self) -> anyhow::Result<()> {
-        if matches!(self.purpose, Purpose::Main) {
+        if self.extra.is_none() {
             // Its other contexts are not published, and there may be thousands.
             self.selection.kubeconfig = Kubeconfig::default();
         }
-        let (publisher, selection) = (&self.shared.publisher, &self.selection);
+        let (publisher, selection) = (self.shared.publisher.lock(), &self.selection);
         let entrance = Entrance {
             address: self.address,
             token: &self.relay.token.text,
             context: &selection.context,
             namespace: selection.namespace.as_deref(),
         };
-        match (&self.purpose, self.upstream.source()) {
-            (Purpose::Extra(file), _) => publisher.extra_kubeconfig(
-                file,
-                serde_json::to_value(&selection.kubeconfig)?,
-                &entrance,
-            ),
-            (Purpose::Main, Source::Kubeconfig { .. }) => publisher.kubeconfig(&entrance, None),
-            (
-                Purpose::Main,
-                Source::Pod {
-                    service_account, ..
-                },
-            ) => {
-                publisher.service_account(service_account, selection.ca().unwrap_or_default())?;
-                let token = self.upstream.token_from_file();
-                let token = &token.context("the pod's token is not text")?;
-                self.shared.pod_tokens.add(token)?;
-                let entrance = Entrance { token, ..entrance };
-                publisher.kubeconfig(&entrance, Some(&service_account.join("token")))
-            }
+        if let Some(file) = &self.extra {
+            let original = serde_json::to_value(&selection.kubeconfig)?;
+            return publisher.extra_kubeconfig(file, original, &entrance);
         }
+        let Some(account) = self.upstream.source().service_account() else {
+            return publisher.kubeconfig(&entrance, None);
+        };
+        publisher.service_account(account, selection.ca().unwrap_or_default())?;
+        let token = self.upstream.token_from_file();
+        let token = &token.context("the pod's token is not text")?;
+        self.shared.pod_tokens.add(token)?;
+        let entrance = Entrance { token, ..entrance };
+        publisher.kubeconfig(&entrance, Some(&account.join("token")))
     }
 }
