@@ -8,14 +8,12 @@ use super::{
     fleet::{INCOMPLETE, Output, OutputArgs, print, print_json},
     namespaces::namespaces,
 };
-use crate::{
-    base::messages::{describe, printable},
-    fleet::{
-        check::{self, Finding, Mark},
-        cluster::ClusterArgs,
-    },
-    kube::wire::path::namespace_name,
+use crate::base::messages::{describe, printable};
+use crate::fleet::{
+    check::{self, Finding, Mark},
+    cluster::ClusterArgs,
 };
+use crate::kube::wire::path::namespace_name;
 
 const EXAMPLES: &str = "\
 The exit code is 0 if all is well, 1 if there is a cross, and 3 if something could not be checked.

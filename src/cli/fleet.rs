@@ -11,10 +11,8 @@ use clap::builder::BoolishValueParser;
 use serde::Serialize;
 
 use super::namespaces::namespaces;
-use crate::{
-    fleet::cluster::{Cluster, ClusterArgs},
-    kube::wire::path::namespace_name,
-};
+use crate::fleet::cluster::{Cluster, ClusterArgs};
+use crate::kube::wire::path::namespace_name;
 
 /// The exit code for a result that is not complete.
 pub const INCOMPLETE: u8 = 3;

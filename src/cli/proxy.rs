@@ -10,19 +10,17 @@ use anyhow::Context;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use crate::{
-    base::{
-        logs::{LogArgs, Logs},
-        serve::{Address, stop_on_signal},
-    },
-    engine::merge::Strategy,
-    kube::upstream::Source,
-    shared::{
-        policy::{Rule, Scopes},
-        tuning::Tuning,
-    },
-    sidecar::proxy::{Annotations, Proxy, ProxySettings},
+use crate::base::{
+    logs::{LogArgs, Logs},
+    serve::{Address, stop_on_signal},
 };
+use crate::engine::merge::Strategy;
+use crate::kube::upstream::Source;
+use crate::shared::{
+    policy::{Rule, Scopes},
+    tuning::Tuning,
+};
+use crate::sidecar::proxy::{Annotations, Proxy, ProxySettings};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,13 +7,11 @@ use http::Uri;
 use serde_json::Value;
 
 use super::fleet::{OutputArgs, PodArgs, exit_code};
-use crate::{
-    fleet::{
-        cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars, read_url},
-        report::{Fleet, Report},
-    },
-    injector::inject::{ADMIN_PORT_NAME, pod},
+use crate::fleet::{
+    cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars, read_url},
+    report::{Fleet, Report},
 };
+use crate::injector::inject::{ADMIN_PORT_NAME, pod};
 
 const EXAMPLES: &str = "\
 The exit code is 3 if only some of the pods could be read.

@@ -9,20 +9,19 @@ use std::{
 use anyhow::{bail, ensure};
 use clap::builder::BoolishValueParser;
 use kube_client::Client;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    base::{
-        logs::LogArgs,
-        serve::{Address, stop_on_signal},
-    },
-    injector::{
-        inject::Injector,
-        webhook::{self, CertificateSource, Issuer, Lookups},
-    },
-    kube::upstream,
-    shared::{admin::Admin, metrics::Metrics},
+use crate::base::{
+    logs::LogArgs,
+    serve::{Address, stop_on_signal},
 };
+use crate::injector::{
+    inject::Injector,
+    webhook::{self, CertificateSource, Issuer, Lookups},
+};
+use crate::kube::upstream;
+use crate::shared::{admin::Admin, metrics::Metrics};
 
 /// API servers go on calling a pod for a moment after it has been told to stop.
 const LINGER: Duration = Duration::from_secs(3);
@@ -122,14 +121,16 @@ pub async fn run(args: WebhookArgs) -> anyhow::Result<ExitCode> {
         }
         Err(_) => None,
     };
-    let lookups = client.clone().filter(|_| !args.no_lookups).map(|client| {
-        Lookups::new(
+    let lookups = client
+        .clone()
+        .filter(|_| !args.no_lookups)
+        .map(|client| Lookups {
             client,
-            args.require_lookups,
-            args.deployment,
-            stopping.clone(),
-        )
-    });
+            is_required: args.require_lookups,
+            deployment: args.deployment,
+            stopping: stopping.clone(),
+            waiting: Semaphore::new(Lookups::MAX_WAITING),
+        });
     let source = match (
         args.tls_cert.zip(args.tls_key),
         args.self_signed.zip(client),

@@ -8,13 +8,11 @@ use http_body_util::Full;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    base::serve::{Server, is_localhost, respond},
-    kube::wire::path::Query,
-    shared::{
-        metrics::Metrics,
-        page::{Page, SCHEMA},
-    },
+use crate::base::serve::{Server, is_localhost, respond};
+use crate::kube::wire::path::Query;
+use crate::shared::{
+    metrics::Metrics,
+    page::{Page, SCHEMA},
 };
 
 const MAX_CONNECTIONS: usize = 64;

@@ -6,10 +6,8 @@ use anyhow::Context;
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 
-use crate::{
-    base::logs::Logs,
-    shared::policy::{InForce, Policy},
-};
+use crate::base::logs::Logs;
+use crate::shared::policy::{InForce, Policy};
 
 const SECONDS: &[f64] = &[
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5,

@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    engine::merge::{Cause, Strategy},
-    shared::policy::{Policy, Scope},
-};
+use crate::engine::merge::{Cause, Strategy};
+use crate::shared::policy::{Policy, Scope};
 
 /// The schema of [`Page`]. It rises when a page could no longer be read as it was.
 pub const SCHEMA: u32 = 2;

@@ -3,10 +3,8 @@
 use strsim::damerau_levenshtein;
 use tracing::Level;
 
-use crate::{
-    engine::merge::Strategy,
-    shared::policy::{Policy, Rule, Scopes, words},
-};
+use crate::engine::merge::Strategy;
+use crate::shared::policy::{Policy, Rule, Scopes, words};
 
 /// What each of our annotations starts with.
 pub const PREFIX: &str = "restatus.dev/";

@@ -10,13 +10,11 @@ use super::{
     parse::{Parser, Unreadable, split},
     stand_ins::StandIns,
 };
-use crate::{
-    engine::merge::{
-        Case, Endpoint, Sides, WRITABLE, entries, generation, is_spec, same_spec, same_status,
-        with_edits,
-    },
-    kube::wire::json::{Members, raw, splice},
+use crate::engine::merge::{
+    Case, Endpoint, Sides, WRITABLE, entries, generation, is_spec, same_spec, same_status,
+    with_edits,
 };
+use crate::kube::wire::json::{Members, raw, splice};
 
 /// The version from which the answer takes its spec or its status.
 #[derive(Clone, Copy, Debug, PartialEq)]

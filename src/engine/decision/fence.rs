@@ -11,10 +11,8 @@ use super::{
     parse::Unreadable,
     unseen::{Parts, Reading, Unseen},
 };
-use crate::{
-    engine::merge::Endpoint,
-    kube::wire::json::{members, text},
-};
+use crate::engine::merge::Endpoint;
+use crate::kube::wire::json::{members, text};
 
 /// How many old copies a fence knows. One that holds several changes forgets those in the middle.
 const MAX_OLD: usize = 6;

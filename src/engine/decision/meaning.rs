@@ -5,10 +5,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use crate::{
-    base::hash::hash,
-    engine::merge::{fingerprint, instant},
-};
+use crate::base::hash::hash;
+use crate::engine::merge::{fingerprint, instant};
 
 /// A summary of a JSON value.
 #[derive(Default)]

@@ -8,11 +8,9 @@ use super::{
     meaning::meaning,
     stand_ins::{LARGE, StandIns},
 };
-use crate::{
-    base::memory,
-    engine::merge::{Sides, same},
-    kube::wire::json::{Members, after_string, members, members_up_to, text},
-};
+use crate::base::memory;
+use crate::engine::merge::{Sides, same};
+use crate::kube::wire::json::{Members, after_string, members, members_up_to, text};
 
 /// Each level of large maps is one more pass over the text below it, so deeper ones are parsed whole.
 const MAX_LEVELS: usize = 6;

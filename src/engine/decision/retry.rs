@@ -9,13 +9,11 @@ use super::{
     parse::{Parser, Unreadable, split},
     versions::parse,
 };
-use crate::{
-    engine::merge::{
-        Cause, Changes, Clash, Comparison, Endpoint, Facts, Form, Objection, OwnWrite, Sides,
-        Strategy, last_written, patch, same_content, same_spec, same_status,
-    },
-    kube::wire::json::{Members, splice},
+use crate::engine::merge::{
+    Cause, Changes, Clash, Comparison, Endpoint, Facts, Form, Objection, OwnWrite, Sides, Strategy,
+    last_written, patch, same_content, same_spec, same_status,
 };
+use crate::kube::wire::json::{Members, splice};
 
 /// What to do about a conflict, and what was learned of it.
 pub struct Decision {

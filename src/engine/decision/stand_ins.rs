@@ -9,7 +9,9 @@ use std::{collections::HashMap, sync::LazyLock};
 use serde_json::{Value, value::RawValue};
 
 use super::meaning::meaning;
-use crate::{base::hash::hash, engine::merge::is_read_by_name, kube::wire::json::after_string};
+use crate::base::hash::hash;
+use crate::engine::merge::is_read_by_name;
+use crate::kube::wire::json::after_string;
 
 /// A list or a map of fewer bytes is simply parsed.
 pub const LARGE: usize = 2048;

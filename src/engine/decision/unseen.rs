@@ -9,11 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::meaning::meaning;
-use crate::{
-    base::{body::SMALL, hash::hash},
-    engine::merge::{WRITABLE, conventional_key, is_read_by_name, is_spec},
-    kube::wire::json::members,
-};
+use crate::base::{body::SMALL, hash::hash};
+use crate::engine::merge::{WRITABLE, conventional_key, is_read_by_name, is_spec};
+use crate::kube::wire::json::members;
 
 /// A map with more changed places below it, or at a greater depth, counts as one value. That can
 /// only refuse more.

@@ -8,10 +8,8 @@ use super::{
     parse::{Parser, Unreadable, split},
     stand_ins::StandIns,
 };
-use crate::{
-    engine::merge::{Case, Endpoint, Facts, Form, Sides, Step, Trail, is_spec, patch},
-    kube::wire::json::{Members, text},
-};
+use crate::engine::merge::{Case, Endpoint, Facts, Form, Sides, Step, Trail, is_spec, patch};
+use crate::kube::wire::json::{Members, text};
 
 /// A trail to which each [`step`] between base and theirs can be added.
 pub fn trail(json: &Sides<Bytes>, facts: &Facts) -> Result<Trail, Unreadable> {

@@ -6,16 +6,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::finding::{Grade, Mark};
-use crate::{
-    base::pki::pem_expiries,
-    fleet::cluster::{Cluster, Pods, title},
-    injector::{
-        inject::{
-            OPT_IN_LABEL, is_from_webhook,
-            pod::{items, text},
-        },
-        webhook::PROBE_ANNOTATION,
+use crate::base::pki::pem_expiries;
+use crate::fleet::cluster::{Cluster, Pods, title};
+use crate::injector::{
+    inject::{
+        OPT_IN_LABEL, is_from_webhook,
+        pod::{items, text},
     },
+    webhook::PROBE_ANNOTATION,
 };
 
 /// Every way of issuing that the chart offers renews well before this.

@@ -3,11 +3,9 @@
 use serde_json::Value;
 
 use super::{admission, finding::Grade};
-use crate::{
-    fleet::cluster::{Pods, title},
-    injector::inject::{OPT_IN_LABEL, SKIPPED_ANNOTATION, pod::text},
-    shared::tuning::PREFIX,
-};
+use crate::fleet::cluster::{Pods, title};
+use crate::injector::inject::{OPT_IN_LABEL, SKIPPED_ANNOTATION, pod::text};
+use crate::shared::tuning::PREFIX;
 
 /// Gives a cross for each labelled pod that has no sidecar.
 pub(super) fn check(pods: &Pods, installed: &[Value]) -> Grade {

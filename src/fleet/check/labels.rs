@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::finding::{Grade, Mark};
-use crate::{
-    base::messages::describe,
-    fleet::cluster::{Namespaces, Workload, owner},
-    injector::inject::{misplaced_on_workload, mistakes, pod::text},
-};
+use crate::base::messages::describe;
+use crate::fleet::cluster::{Namespaces, Workload, owner};
+use crate::injector::inject::{misplaced_on_workload, mistakes, pod::text};
 
 /// The mistakes of each workload, by its namespace. Its replicas repeat them, and they count once.
 #[derive(Default)]

@@ -6,12 +6,10 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::finding::Grade;
-use crate::{
-    fleet::cluster::{Cluster, owner, title},
-    injector::inject::{
-        DEFAULT_PORT,
-        pod::{self, text},
-    },
+use crate::fleet::cluster::{Cluster, owner, title};
+use crate::injector::inject::{
+    DEFAULT_PORT,
+    pod::{self, text},
 };
 
 const LOOPBACK: &str = "127.0.0.1";

@@ -16,10 +16,8 @@ use serde_json::Value;
 
 pub use finding::{Finding, Mark};
 
-use crate::{
-    fleet::cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars},
-    injector::inject::pod::text,
-};
+use crate::fleet::cluster::{Cluster, Namespaces, Pods, Workload, read_sidecars};
+use crate::injector::inject::pod::text;
 use finding::Grade;
 use labels::Mistakes;
 use leaks::Leaks;

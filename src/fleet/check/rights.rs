@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::finding::{Grade, Mark};
-use crate::{
-    fleet::cluster::{Cluster, Sidecar, SidecarState},
-    injector::inject::pod::text,
-    shared::policy::full_name,
-};
+use crate::fleet::cluster::{Cluster, Sidecar, SidecarState};
+use crate::injector::inject::pod::text;
+use crate::shared::policy::full_name;
 
 /// A ServiceAccount, and a resource whose status it wrote.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

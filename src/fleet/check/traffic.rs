@@ -6,10 +6,8 @@ use super::{
     finding::{Grade, Mark},
     lookalikes::kubeconfig_lookalikes,
 };
-use crate::{
-    fleet::cluster::{Sidecar, SidecarState, by_workload, title},
-    shared::page::Role,
-};
+use crate::fleet::cluster::{Sidecar, SidecarState, by_workload, title};
+use crate::shared::page::Role;
 
 /// What a pod's controller does, as far as its sidecar shows.
 #[derive(Clone, Copy, PartialEq, Serialize)]

@@ -21,13 +21,11 @@ use tokio::{
 };
 
 use super::first_release;
-use crate::{
-    injector::inject::{
-        ADMIN_PORT_NAME,
-        pod::{self, named, text},
-    },
-    shared::page::{Page, SCHEMA},
+use crate::injector::inject::{
+    ADMIN_PORT_NAME,
+    pod::{self, named, text},
 };
+use crate::shared::page::{Page, SCHEMA};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_PAGE: usize = 32 << 20;

@@ -7,7 +7,8 @@ use http::{Request, header::CONTENT_TYPE};
 use kube_client::Client;
 use serde_json::Value;
 
-use crate::{injector::inject::pod::text, kube::wire::path::namespace_name};
+use crate::injector::inject::pod::text;
+use crate::kube::wire::path::namespace_name;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -7,11 +7,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Cluster, Workload, admin, progress::ProgressLine};
-use crate::{
-    base::messages::describe,
-    injector::inject::pod::{self, text},
-    shared::page::Page,
-};
+use crate::base::messages::describe;
+use crate::injector::inject::pod::{self, text};
+use crate::shared::page::Page;
 
 /// Each read is a connection to the API server, and one from there to a kubelet.
 const PARALLEL_READS: usize = 32;

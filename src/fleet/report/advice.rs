@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::evidence::{Bucket, cases, count, strategy_of, strongest, sum};
-use crate::{
-    engine::merge::Strategy,
-    shared::{
-        labels::ResourceLabels,
-        page::{Page, Totals},
-        policy::{Policy, Rule, Scope, Scopes, full_name},
-        unmatched::Unmatched,
-    },
+use crate::engine::merge::Strategy;
+use crate::shared::{
+    labels::ResourceLabels,
+    page::{Page, Totals},
+    policy::{Policy, Rule, Scope, Scopes, full_name},
+    unmatched::Unmatched,
 };
 
 /// This share of all conflicts is not worth a stronger setting.

@@ -1,11 +1,9 @@
 //! Sorts recorded conflicts by what other settings would have made of them.
 
-use crate::{
-    engine::merge::{Cause, Strategy},
-    shared::{
-        page::{Page, Totals, Verdict, total},
-        policy::{Policy, Scope, why_strict},
-    },
+use crate::engine::merge::{Cause, Strategy};
+use crate::shared::{
+    page::{Page, Totals, Verdict, total},
+    policy::{Policy, Scope, why_strict},
 };
 
 /// The conflicts of one resource and scope that ended in one way.

@@ -9,12 +9,10 @@ use super::{
     setting::Destination,
     summary::{Coverage, Replica, Report},
 };
-use crate::{
-    base::messages::write_lines,
-    fleet::cluster::{Sidecar, Unreachable, Workload, by_workload},
-    injector::inject::{follows_annotations, has_near_miss, is_from_webhook, mistakes},
-    shared::page::{Role, total},
-};
+use crate::base::messages::write_lines;
+use crate::fleet::cluster::{Sidecar, Unreachable, Workload, by_workload};
+use crate::injector::inject::{follows_annotations, has_near_miss, is_from_webhook, mistakes};
+use crate::shared::page::{Role, total};
 
 /// The reports of any number of workloads.
 #[derive(Serialize)]

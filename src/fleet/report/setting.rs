@@ -9,14 +9,12 @@ use super::{
     advice::rule,
     evidence::{cases, count, strategy_of, sum},
 };
-use crate::{
-    engine::merge::Strategy,
-    fleet::cluster::Workload,
-    injector::inject::STRATEGY_ANNOTATION,
-    shared::{
-        page::{Page, Totals},
-        policy::{Policy, Rule, Scope, Scopes, full_name},
-    },
+use crate::engine::merge::Strategy;
+use crate::fleet::cluster::Workload;
+use crate::injector::inject::STRATEGY_ANNOTATION;
+use crate::shared::{
+    page::{Page, Totals},
+    policy::{Policy, Rule, Scope, Scopes, full_name},
 };
 
 /// The one change of settings that a report recommends.

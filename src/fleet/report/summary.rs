@@ -10,14 +10,12 @@ use super::{
     evidence::{cases, count, strategy_of},
     setting::{Destination, Recommendation, Suggestion},
 };
-use crate::{
-    engine::merge::{Clash, Strategy},
-    fleet::cluster::{Unreachable, Workload},
-    shared::{
-        page::{Count, Page, Pattern, Role, Tally, Totals, Verdict, total},
-        policy::{Policy, Scope, locks, why_strict},
-        unmatched::{Unmatched, unmatched},
-    },
+use crate::engine::merge::{Clash, Strategy};
+use crate::fleet::cluster::{Unreachable, Workload};
+use crate::shared::{
+    page::{Count, Page, Pattern, Role, Tally, Totals, Verdict, total},
+    policy::{Policy, Scope, locks, why_strict},
+    unmatched::{Unmatched, unmatched},
 };
 
 const TOP_WRITERS: usize = 5;

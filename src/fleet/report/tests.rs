@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use super::{Report, replicas::add_up, setting::Destination};
-use crate::{fleet::cluster::Workload, shared::page::Page};
+use crate::fleet::cluster::Workload;
+use crate::shared::page::Page;
 
 /// Conflicts as (resource, scope, reason, cause, needs, count). The reason `none` is a rescue.
 type Conflicts<'a> = &'a [(&'a str, &'a str, &'a str, &'a str, &'a str, u64)];

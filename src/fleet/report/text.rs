@@ -6,13 +6,11 @@ use super::{
     setting::Recommendation,
     summary::{Coverage, Replica, Report, ResourceSummary, Section, Writer},
 };
-use crate::{
-    base::messages::write_lines,
-    fleet::cluster::Unreachable,
-    shared::{
-        page::{Count, Pattern, Role},
-        policy::full_name,
-    },
+use crate::base::messages::write_lines;
+use crate::fleet::cluster::Unreachable;
+use crate::shared::{
+    page::{Count, Pattern, Role},
+    policy::full_name,
 };
 
 /// The JSON form has every path, and every pod.

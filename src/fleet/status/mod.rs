@@ -8,14 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::bail;
 use serde::Serialize;
 
-use crate::{
-    base::messages::describe,
-    fleet::cluster::{
-        Cluster, Namespaces, Pods, Sidecar, Unreachable, Workload, by_workload, read_sidecars,
-    },
-    injector::inject::pod::text,
-    shared::page::{Page, total},
+use crate::base::messages::describe;
+use crate::fleet::cluster::{
+    Cluster, Namespaces, Pods, Sidecar, Unreachable, Workload, by_workload, read_sidecars,
 };
+use crate::injector::inject::pod::text;
+use crate::shared::page::{Page, total};
 use restart::{Installation, Restart};
 
 /// The command's result, which is also its JSON form.

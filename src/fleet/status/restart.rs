@@ -6,15 +6,13 @@ use anyhow::{Context, anyhow};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{
-    fleet::cluster::{Cluster, Namespaces, Sidecar, title},
-    injector::{
-        inject::{
-            Injector, OPT_IN_LABEL, is_from_webhook,
-            pod::{self, named},
-        },
-        webhook::deployed_settings,
+use crate::fleet::cluster::{Cluster, Namespaces, Sidecar, title};
+use crate::injector::{
+    inject::{
+        Injector, OPT_IN_LABEL, is_from_webhook,
+        pod::{self, named},
     },
+    webhook::deployed_settings,
 };
 
 /// What the webhook injects now.

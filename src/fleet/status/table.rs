@@ -5,10 +5,8 @@ use std::{collections::BTreeSet, fmt, io::Write, iter::once};
 use tabwriter::TabWriter;
 
 use super::{FleetStatus, Row, restart::Restart};
-use crate::{
-    base::messages::{printable, write_lines},
-    fleet::cluster::Unreachable,
-};
+use crate::base::messages::{printable, write_lines};
+use crate::fleet::cluster::Unreachable;
 
 const HEADINGS: [&str; 11] = [
     "NAMESPACE",

@@ -11,26 +11,22 @@ use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::rollout;
-use crate::{
-    base::messages::describe,
-    injector::inject::{Injector, pod::items},
-    kube::wire::path::namespace_name,
-};
+use crate::base::messages::describe;
+use crate::injector::inject::{Injector, pod::items};
+use crate::kube::wire::path::namespace_name;
 
 /// The chart has the API server wait 3 s for the whole review.
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// Each review that waits here holds its parsed pod.
-const MAX_WAITING: usize = 64;
 
 /// The webhook's way to the cluster.
 pub struct Lookups {
-    client: Client,
+    pub client: Client,
     /// Whether a forbidden lookup skips the pod. Otherwise the pod gets the webhook's own defaults.
-    is_required: bool,
+    pub is_required: bool,
     /// The Deployment that runs this webhook.
-    deployment: Option<String>,
-    stopping: CancellationToken,
-    waiting: Semaphore,
+    pub deployment: Option<String>,
+    pub stopping: CancellationToken,
+    pub waiting: Semaphore,
 }
 
 /// What bears on one pod.
@@ -44,20 +40,8 @@ pub struct Found {
 }
 
 impl Lookups {
-    pub fn new(
-        client: Client,
-        is_required: bool,
-        deployment: Option<String>,
-        stopping: CancellationToken,
-    ) -> Self {
-        Self {
-            client,
-            is_required,
-            deployment,
-            stopping,
-            waiting: Semaphore::new(MAX_WAITING),
-        }
-    }
+    /// Each review that waits for its lookups holds its parsed pod.
+    pub const MAX_WAITING: usize = 64;
 
     /// The error says what could not be read.
     pub async fn find(&self, namespace: &str) -> Result<Found, String> {

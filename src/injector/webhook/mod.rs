@@ -23,14 +23,12 @@ pub use review::PROBE_ANNOTATION;
 pub use rollout::settings as deployed_settings;
 pub use source::CertificateSource;
 
-use crate::{
-    base::{
-        body::{MAX_HELD, Overflow, Payload, boxed},
-        pki::crypto_provider,
-        serve::{Server, respond},
-    },
-    injector::inject::Injector,
+use crate::base::{
+    body::{MAX_HELD, Overflow, Payload, boxed},
+    pki::crypto_provider,
+    serve::{Server, respond},
 };
+use crate::injector::inject::Injector;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_CONNECTIONS: usize = 256;

@@ -3,10 +3,8 @@
 use anyhow::Context;
 use serde_json::Value;
 
-use crate::{
-    base::memory::MIB,
-    kube::yaml::{self, Dialect},
-};
+use crate::base::memory::MIB;
+use crate::kube::yaml::{self, Dialect};
 
 /// Only a kubeconfig's booleans, and its one member of free form, can be anything but a string.
 const KUBECONFIG: Dialect = Dialect {

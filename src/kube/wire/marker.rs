@@ -1,9 +1,13 @@
 //! The marker in a rescue's answer. It stands in `metadata.selfLink`, which clients keep and the
 //! API server never stores.
 
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
-use super::{json, path::Query};
+use super::{
+    json,
+    json_patch::{self, Operation},
+    path::Query,
+};
 
 const TOKEN: &str = "restatus";
 const VERSION: &str = "resourceVersion";
@@ -92,28 +96,12 @@ pub fn with_lock(patch: &[u8]) -> Option<Vec<u8>> {
 
 /// The same for a JSON patch, which is a list of operations.
 fn operations_with_lock(patch: &[u8]) -> Option<Vec<u8>> {
-    const LOCK: &str = "/metadata/resourceVersion";
-    #[derive(serde::Deserialize)]
-    struct PatchStep<'a> {
-        path: String,
-        #[serde(borrow)]
-        value: Option<&'a serde_json::value::RawValue>,
-    }
-    // The API server takes no more. These are counted without being kept.
-    const MAX_OPERATIONS: usize = 10_000;
-    if serde_json::from_slice::<Vec<serde::de::IgnoredAny>>(patch)
-        .ok()?
-        .len()
-        > MAX_OPERATIONS
-    {
-        return None;
-    }
-    let mut operations: Vec<&serde_json::value::RawValue> = serde_json::from_slice(patch).ok()?;
+    let mut operations: Vec<&RawValue> = json_patch::operations(patch)?;
     let mut found = None;
     for (at, operation) in operations.iter().enumerate() {
-        let PatchStep { path, value } = serde_json::from_str(operation.get()).ok()?;
+        let Operation { path, value, .. } = serde_json::from_str(operation.get()).ok()?;
         match path.as_str() {
-            LOCK => return None,
+            json_patch::VERSION => return None,
             "/metadata/selfLink" => {
                 found = Some((at, serde_json::from_str::<String>(value?.get()).ok()?))
             }
@@ -121,8 +109,7 @@ fn operations_with_lock(patch: &[u8]) -> Option<Vec<u8>> {
         }
     }
     let (at, link) = found?;
-    let lock: Value =
-        json!({"op": "replace", "path": LOCK, "value": Marker::parse(&link)?.resource_version});
+    let lock: Value = json!({"op": "replace", "path": json_patch::VERSION, "value": Marker::parse(&link)?.resource_version});
     let lock = serde_json::value::to_raw_value(&lock).ok()?;
     operations[at] = &lock;
     serde_json::to_vec(&operations).ok()

@@ -5,12 +5,10 @@ use std::{collections::HashMap, task::Waker, time::Duration};
 use bytes::Bytes;
 use tokio::time::Instant;
 
-use crate::{
-    base::memory::{MIB, Part, Share},
-    kube::wire::{
-        object::Encoding,
-        watch::{Event, EventKind, ObjectId, object_in, repeated},
-    },
+use crate::base::memory::{MIB, Part, Share};
+use crate::kube::wire::{
+    object::Encoding,
+    watch::{Event, EventKind, ObjectId, object_in, repeated},
 };
 
 /// The times after a hidden answer at which its object is repeated. The controller stores that

@@ -18,22 +18,20 @@ use http::header::{ACCEPT, USER_AGENT};
 use parking_lot::Mutex;
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use crate::{
-    base::{
-        body::{MAX_HELD, Overflow, header, reserve},
-        hash::hash,
-        memory::{Part, Share},
-    },
-    kube::{
-        upstream::Head,
-        wire::{
-            object::{Encoding, Meta},
-            path::{Query, Target},
-            watch::{Event, ObjectId},
-        },
-    },
-    sidecar::{cache_wait::Watch, write::Write},
+use crate::base::{
+    body::{MAX_HELD, Overflow, header, reserve},
+    hash::hash,
+    memory::{Part, Share},
 };
+use crate::kube::{
+    upstream::Head,
+    wire::{
+        object::{Encoding, Meta},
+        path::{Query, Target},
+        watch::{Event, ObjectId},
+    },
+};
+use crate::sidecar::{cache_wait::Watch, write::Write};
 use feed::Feed;
 
 /// The watches of one port that can give an echo.

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{base::memory::FOR_ECHOES, kube::wire::watch::EventKind};
+use crate::base::memory::FOR_ECHOES;
+use crate::kube::wire::watch::EventKind;
 
 fn web() -> ObjectId {
     ObjectId::new(b"a", b"web")

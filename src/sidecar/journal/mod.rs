@@ -13,16 +13,14 @@ use jiff::Timestamp;
 use metrics::Label;
 use parking_lot::Mutex;
 
-use crate::{
-    base::logs::RateLimit,
-    kube::{verb::Verb, wire::path::Target},
-    shared::{
-        labels::{Labeller, ResourceLabels},
-        page::{Entry, Page, Totals, Verdict},
-        patterns::Patterns,
-        policy::{InForce, Scope},
-        unmatched::unmatched,
-    },
+use crate::base::logs::RateLimit;
+use crate::kube::{verb::Verb, wire::path::Target};
+use crate::shared::{
+    labels::{Labeller, ResourceLabels},
+    page::{Entry, Page, Totals, Verdict},
+    patterns::Patterns,
+    policy::{InForce, Scope},
+    unmatched::unmatched,
 };
 use traffic::{Meter, Subject};
 

@@ -8,12 +8,10 @@ use metrics::{Counter, counter};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{
-    kube::{verb::Verb, wire::path::Resource},
-    shared::{
-        labels::ResourceLabels,
-        page::{Role, Traffic, Written},
-    },
+use crate::kube::{verb::Verb, wire::path::Resource};
+use crate::shared::{
+    labels::ResourceLabels,
+    page::{Role, Traffic, Written},
 };
 
 /// Candidates read or renew their Lease every 2 s by default, and every 26 s on OpenShift.

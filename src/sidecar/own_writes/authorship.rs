@@ -10,12 +10,10 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::ledger::{History, LATE_WRITES, Writes};
-use crate::{
-    base::worker,
-    engine::{
-        decision::{self, Decision, Unreadable},
-        merge::{Author, Endpoint, Facts, OwnWrite, Sides, Step},
-    },
+use crate::base::worker;
+use crate::engine::{
+    decision::{self, Decision, Unreadable},
+    merge::{Author, Endpoint, Facts, OwnWrite, Sides, Step},
 };
 
 /// The start of this process, before which the ledger knows nothing.

@@ -7,7 +7,9 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{base::hash::hash, kube::wire::path::Target, sidecar::cache_wait::LastAnswer};
+use crate::base::hash::hash;
+use crate::kube::wire::path::Target;
+use crate::sidecar::cache_wait::LastAnswer;
 
 /// The API server's time limit for a request. A write whose answer was lost can be stored for this
 /// long afterwards, even after a later write of the same caller.

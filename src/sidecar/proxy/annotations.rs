@@ -2,12 +2,10 @@
 
 use std::{collections::BTreeSet, fs::File, io::Read, path::PathBuf, time::Duration};
 
-use crate::{
-    base::logs::Logs,
-    shared::{
-        policy::InForce,
-        tuning::{DECISIVE, PREFIX, Tuning, near_miss},
-    },
+use crate::base::logs::Logs;
+use crate::shared::{
+    policy::InForce,
+    tuning::{DECISIVE, PREFIX, Tuning, near_miss},
 };
 
 const PERIOD: Duration = Duration::from_secs(1);

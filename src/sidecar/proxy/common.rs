@@ -6,11 +6,9 @@ use jiff::Timestamp;
 use tokio::{sync::Semaphore, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{
-    base::logs::RateLimit,
-    shared::policy::InForce,
-    sidecar::{journal::Journal, own_writes::Start, rescue::Capacity},
-};
+use crate::base::logs::RateLimit;
+use crate::shared::policy::InForce;
+use crate::sidecar::{journal::Journal, own_writes::Start, rescue::Capacity};
 
 const MAX_TUNNELS: usize = 1024;
 

@@ -6,20 +6,18 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 
 use super::errors::{RelayError, set_outcome};
-use crate::{
-    base::{
-        body::{Body, Overflow, boxed},
-        serve::respond,
-    },
-    engine::merge::{Clash, Strategy},
-    kube::wire::{path::Target, status},
-    shared::policy::{InForce, Scope},
-    sidecar::{
-        cache_wait::After,
-        journal::Journal,
-        rescue::{Conflict, Declined, Learned, Lock, Passage, Reason, Record, RescueEnd, Rescuer},
-        write::{Reply, Write},
-    },
+use crate::base::{
+    body::{Body, Overflow, boxed},
+    serve::respond,
+};
+use crate::engine::merge::{Clash, Strategy};
+use crate::kube::wire::{path::Target, status};
+use crate::shared::policy::{InForce, Scope};
+use crate::sidecar::{
+    cache_wait::After,
+    journal::Journal,
+    rescue::{Conflict, Declined, Learned, Lock, Passage, Reason, Record, RescueEnd, Rescuer},
+    write::{Reply, Write},
 };
 
 /// Handles the 409s of one port.

@@ -3,16 +3,14 @@
 use http::{HeaderValue, Response, StatusCode, header::RETRY_AFTER};
 use tokio::time::Instant;
 
-use crate::{
-    base::{
-        body::{Body, BoxError, boxed},
-        logs::RateLimit,
-        messages::describe,
-        serve::respond,
-    },
-    kube::{upstream::Failure, wire::status},
-    sidecar::rescue::{Reason, Unconfirmed},
+use crate::base::{
+    body::{Body, BoxError, boxed},
+    logs::RateLimit,
+    messages::describe,
+    serve::respond,
 };
+use crate::kube::{upstream::Failure, wire::status};
+use crate::sidecar::rescue::{Reason, Unconfirmed};
 
 /// Why a request has no answer from the API server.
 #[derive(Debug, thiserror::Error)]

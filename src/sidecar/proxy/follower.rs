@@ -7,10 +7,8 @@ use std::{
 
 use bytes::Bytes;
 
-use crate::{
-    kube::wire::path::Resource,
-    sidecar::{cache_wait::Tracker, echo::Repeater, rescue::Rescuer},
-};
+use crate::kube::wire::path::Resource;
+use crate::sidecar::{cache_wait::Tracker, echo::Repeater, rescue::Rescuer};
 
 /// Follows one watch, in any transport.
 pub struct Follower {

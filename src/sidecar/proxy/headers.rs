@@ -7,11 +7,9 @@ use http::{
 };
 
 use super::errors::RelayError;
-use crate::{
-    base::memory::{KIB, Share, TRAFFIC},
-    kube::upstream::Head,
-    sidecar::identity::Token,
-};
+use crate::base::memory::{KIB, Share, TRAFFIC};
+use crate::kube::upstream::Head;
+use crate::sidecar::identity::Token;
 
 /// The caller's request as it goes upstream. Our own token is taken out of it.
 pub fn outgoing(request: Parts, token: &Token) -> Result<Head, RelayError> {

@@ -9,11 +9,9 @@ use futures_util::StreamExt;
 use http::header::CONTENT_LENGTH;
 use http_body_util::{BodyStream, StreamBody};
 
-use crate::{
-    base::body::{Body, BoxError, Payload, boxed, charged_regardless},
-    kube::{verb::Verb, wire::marker},
-    sidecar::write::Write,
-};
+use crate::base::body::{Body, BoxError, Payload, boxed, charged_regardless};
+use crate::kube::{verb::Verb, wire::marker};
+use crate::sidecar::write::Write;
 
 /// The body to send. A patch that is not held cannot be given its lock, so it is broken off if it
 /// turns out to have a marker, and the flag then says so.

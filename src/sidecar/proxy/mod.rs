@@ -21,19 +21,17 @@ use anyhow::{Context, ensure};
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use crate::{
-    base::{hash, logs::Logs, serve::Address},
-    kube::upstream::Source,
-    shared::{
-        admin::Admin,
-        metrics::{Metrics, describe_proxy_metrics},
-        page::Page,
-        policy::{InForce, Policy},
-    },
-    sidecar::{
-        identity::{Identity, PodTokens, publish::Publisher},
-        journal::Journal,
-    },
+use crate::base::{hash, logs::Logs, serve::Address};
+use crate::kube::upstream::Source;
+use crate::shared::{
+    admin::Admin,
+    metrics::{Metrics, describe_proxy_metrics},
+    page::Page,
+    policy::{InForce, Policy},
+};
+use crate::sidecar::{
+    identity::{Identity, PodTokens, publish::Publisher},
+    journal::Journal,
 };
 pub use annotations::Annotations;
 use common::Common;

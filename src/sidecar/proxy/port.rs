@@ -8,16 +8,14 @@ use tokio::{net::TcpListener, time::sleep};
 use tokio_util::task::TaskTracker;
 
 use super::{common::Common, relay::Relay};
-use crate::{
-    base::{body::boxed, hash::hash, messages::describe, serve::Server, worker::off_thread},
-    kube::{
-        kubeconfig::Kubeconfig,
-        upstream::{Selection, Source, Upstream},
-    },
-    sidecar::identity::{
-        Identity, PodTokens,
-        publish::{Entrance, Publisher},
-    },
+use crate::base::{body::boxed, hash::hash, messages::describe, serve::Server, worker::off_thread};
+use crate::kube::{
+    kubeconfig::Kubeconfig,
+    upstream::{Selection, Source, Upstream},
+};
+use crate::sidecar::identity::{
+    Identity, PodTokens,
+    publish::{Entrance, Publisher},
 };
 
 /// This is high because an HTTP/1.1 client needs a connection for each watch.

@@ -13,24 +13,22 @@ use super::{
     common::Common, conflict::Conflicts, errors::RelayError, follower::Follower, headers,
     stream::Stream, upgrade, write::WritePath,
 };
-use crate::{
-    base::body::{Body, Overflow, Payload, header},
-    kube::{
-        upstream::{ApiServer, Head},
-        verb::Verb,
-        wire::{
-            object::Encoding,
-            path::{Query, Target},
-            watch::Scanner,
-        },
+use crate::base::body::{Body, Overflow, Payload, header};
+use crate::kube::{
+    upstream::{ApiServer, Head},
+    verb::Verb,
+    wire::{
+        object::Encoding,
+        path::{Query, Target},
+        watch::Scanner,
     },
-    sidecar::{
-        cache_wait::Watch,
-        identity::Token,
-        own_writes::Ledger,
-        rescue::{Reason, Rescuer},
-        write::{Sender, Write},
-    },
+};
+use crate::sidecar::{
+    cache_wait::Watch,
+    identity::Token,
+    own_writes::Ledger,
+    rescue::{Reason, Rescuer},
+    write::{Sender, Write},
 };
 
 /// Answers the requests of one port.

@@ -10,10 +10,8 @@ use hyper::body::{Body as HttpBody, Frame};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
 use super::follower::Follower;
-use crate::{
-    base::body::{Body, BoxError},
-    kube::upstream::Failure,
-};
+use crate::base::body::{Body, BoxError};
+use crate::kube::upstream::Failure;
 
 /// The body of a watch or a followed log. It ends cleanly when the proxy stops.
 pub struct Stream {

@@ -18,13 +18,11 @@ use tokio::{
 use tokio_util::io::InspectWriter;
 
 use super::{errors::RelayError, follower::Follower, headers::connection_options};
-use crate::{
-    base::{
-        body::{Body, full},
-        memory,
-    },
-    kube::upstream::{ApiServer, Head},
+use crate::base::{
+    body::{Body, full},
+    memory,
 };
+use crate::kube::upstream::{ApiServer, Head};
 
 /// A caller's request to switch protocols.
 pub struct Upgrade {

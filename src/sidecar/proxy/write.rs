@@ -7,15 +7,13 @@ use http::{Response, StatusCode};
 use tokio::time::Instant;
 
 use super::{conflict::Conflicts, errors::RelayError, marked_patch::restore_lock};
-use crate::{
-    base::body::{Body, Overflow, Payload},
-    engine::merge::Strategy,
-    kube::wire::{object::Meta, path::Resource},
-    sidecar::{
-        cache_wait::{After, CacheWait, Outgoing},
-        rescue::Check,
-        write::{Buffering, Sender, Write},
-    },
+use crate::base::body::{Body, Overflow, Payload};
+use crate::engine::merge::Strategy;
+use crate::kube::wire::{object::Meta, path::Resource};
+use crate::sidecar::{
+    cache_wait::{After, CacheWait, Outgoing},
+    rescue::Check,
+    write::{Buffering, Sender, Write},
 };
 
 /// Everything that a write passes on its way through one port.

@@ -23,22 +23,20 @@ use super::{
     remembered::{HiddenAnswer, HiddenAnswers},
     versions::Gathered,
 };
-use crate::{
-    base::{
-        body::{Overflow, Payload},
-        memory::MIB,
-    },
-    engine::{
-        decision::Explanation,
-        merge::{Cause, Clash, Form, Strategy},
-    },
-    kube::{upstream::Failure, wire::object::Meta},
-    shared::policy::Scope,
-    sidecar::{
-        echo::Echoes,
-        own_writes::Start,
-        write::{Buffering, Reply, Sender, Write},
-    },
+use crate::base::{
+    body::{Overflow, Payload},
+    memory::MIB,
+};
+use crate::engine::{
+    decision::Explanation,
+    merge::{Cause, Clash, Form, Strategy},
+};
+use crate::kube::{upstream::Failure, wire::object::Meta};
+use crate::shared::policy::Scope;
+use crate::sidecar::{
+    echo::Echoes,
+    own_writes::Start,
+    write::{Buffering, Reply, Sender, Write},
 };
 
 const MAX_ATTEMPTS: u32 = 5;
@@ -102,13 +100,6 @@ pub enum Unconfirmed {
     NoAnswer,
 }
 
-/// What the server made of one retry.
-enum Retried {
-    Stored(Reply),
-    Conflict,
-    Unknown(Result<Reply, Unconfirmed>),
-}
-
 impl Rescuer {
     /// `port` tells this upstream's fences from those of others, and `clock` gives the time of day.
     pub fn new(
@@ -155,10 +146,13 @@ impl Rescuer {
     #[tracing::instrument(level = "debug", skip_all, fields(strategy = %conflict.strategy))]
     pub async fn rescue(&self, conflict: Conflict, mut record: Record) -> RescueEnd {
         let (conflict, mut learned) = (Arc::new(conflict), Learned::default());
-        record.begin_rescue();
+        // If the record is dropped before its end, the caller has left.
+        record.is_interrupted = true;
         let ended = self.attempts(&conflict, &mut learned, &mut record).await;
         let end = ended.unwrap_or_else(|declined| RescueEnd::Returned(declined, learned));
-        record.end(end.declined(), matches!(end, RescueEnd::Unknown(_)));
+        record.declined = end.declined();
+        record.is_interrupted = matches!(end, RescueEnd::Unknown(_));
+        drop(record);
         end
     }
 
@@ -220,11 +214,8 @@ impl Rescuer {
         let _permit = self.capacity.admit().ok_or(Reason::Overloaded)?;
         let _turn = self.capacity.turn(conflict.lock.body.len()).await?;
         let (reads, deadline) = (self.reads(&conflict.write), deadline(conflict));
-        let mut gathered = within(
-            deadline,
-            Gathered::read(&reads, conflict, &mut learned.latest),
-        )
-        .await?;
+        let read = Gathered::read(&reads, conflict, &mut learned.latest);
+        let mut gathered = within(deadline, read).await?;
         for attempt in 1..=MAX_ATTEMPTS {
             if attempt > 1 {
                 let again = async {
@@ -245,17 +236,15 @@ impl Rescuer {
             self.note(conflict, judgement.explanation, record);
             let mut plan = judgement.plan?;
             let fence = self.prepare(conflict, &gathered, &mut plan)?;
-            record.retried();
+            record.retries += 1;
             match self.retry(conflict, &plan).await? {
-                Retried::Stored(reply) => {
+                Some(RescueEnd::Rescued(reply)) => {
                     let answer = self.answer(conflict, gathered, plan, fence, reply).await;
-                    return Ok(answer.map_or(
-                        RescueEnd::Unknown(Err(Unconfirmed::NoAnswer)),
-                        RescueEnd::Rescued,
-                    ));
+                    let unknown = RescueEnd::Unknown(Err(Unconfirmed::NoAnswer));
+                    return Ok(answer.map_or(unknown, RescueEnd::Rescued));
                 }
-                Retried::Unknown(reply) => return Ok(RescueEnd::Unknown(reply)),
-                Retried::Conflict => {}
+                Some(end) => return Ok(end),
+                None => {}
             }
         }
         Err(Reason::Exhausted.into())
@@ -305,34 +294,30 @@ impl Rescuer {
         Some(reply)
     }
 
-    async fn retry(&self, conflict: &Conflict, plan: &RetryPlan) -> Result<Retried, Declined> {
+    /// None if the retry met yet another version.
+    async fn retry(
+        &self,
+        conflict: &Conflict,
+        plan: &RetryPlan,
+    ) -> Result<Option<RescueEnd>, Declined> {
         let Conflict { write, lock, .. } = conflict;
         let mut head = own_request(write, &plan.body, lock.answer_in);
         if lock.form == Form::Object {
-            head.headers.insert(
-                CONTENT_TYPE,
-                HeaderValue::from_static(plan.encoding.media_type()),
-            );
+            let media_type = HeaderValue::from_static(plan.encoding.media_type());
+            head.headers.insert(CONTENT_TYPE, media_type);
         }
-        let mut reply = match self
-            .sender
-            .send(
-                write,
-                &head,
-                Payload::Whole(plan.body.clone()),
-                Buffering::Always,
-            )
-            .await
-        {
+        let payload = Payload::Whole(plan.body.clone());
+        let sent = self.sender.send(write, &head, payload, Buffering::Always);
+        let mut reply = match sent.await {
             Ok(reply) => reply,
             Err(failure) if failure.may_have_been_applied() => {
-                return Ok(Retried::Unknown(Err(Unconfirmed::Lost(failure))));
+                return Ok(Some(RescueEnd::Unknown(Err(Unconfirmed::Lost(failure)))));
             }
             Err(_) => return Err(Reason::Upstream.into()),
         };
         match reply.code() {
-            code if code.is_success() => Ok(Retried::Stored(reply)),
-            StatusCode::CONFLICT => Ok(Retried::Conflict),
+            code if code.is_success() => Ok(Some(RescueEnd::Rescued(reply))),
+            StatusCode::CONFLICT => Ok(None),
             // The caller had the right to send this write, so it is admission that forbids it.
             code @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(Declined {
                 reason: Reason::Rejected,
@@ -341,7 +326,7 @@ impl Rescuer {
             code if code.is_server_error() => {
                 // client-go would send the stale request again, and might get a 409 for what was applied.
                 reply.response.headers_mut().remove(RETRY_AFTER);
-                Ok(Retried::Unknown(Ok(reply)))
+                Ok(Some(RescueEnd::Unknown(Ok(reply))))
             }
             code => Err(code.into()),
         }
@@ -359,7 +344,7 @@ impl Rescuer {
         if !changes.writers_are_stamped && !own_writers.is_empty() {
             (changes.writers).retain(|name| last_write(name).is_none_or(|last| last > base));
         }
-        record.explained(explanation, own_writers);
+        (record.explanation, record.own_writers) = (explanation, own_writers);
     }
 
     fn reads<'a>(&'a self, write: &'a Write) -> Reads<'a> {

@@ -6,6 +6,6 @@ use bytes::Bytes;
 #[derive(Clone)]
 pub struct Base {
     pub json: Bytes,
-    /// Present only if a protobuf update is compared with it, or a protobuf answer is built from it.
+    /// Present only if the caller was shown it so, or if a protobuf update or answer needs it.
     pub protobuf: Option<Bytes>,
 }

@@ -7,10 +7,8 @@ use http::header::USER_AGENT;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::{
-    base::{body::header, hash::hash},
-    kube::upstream::Head,
-};
+use crate::base::{body::header, hash::hash};
+use crate::kube::upstream::Head;
 
 const MAX_AGENTS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 

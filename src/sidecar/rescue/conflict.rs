@@ -8,16 +8,14 @@ use super::{
     reason::{Declined, Reason},
     remembered::{HiddenAnswer, Key},
 };
-use crate::{
-    base::body::{Overflow, header},
-    engine::merge::{Endpoint, Form, Strategy},
-    kube::wire::{
-        marker::Marker,
-        object::{Encoding, Meta},
-    },
-    shared::policy::Scope,
-    sidecar::{own_writes::Seen, write::Write},
+use crate::base::body::{Overflow, header};
+use crate::engine::merge::{Endpoint, Form, Strategy};
+use crate::kube::wire::{
+    marker::Marker,
+    object::{Encoding, Meta},
 };
+use crate::shared::policy::Scope;
+use crate::sidecar::{own_writes::Seen, write::Write};
 
 /// A locked write that met a newer version.
 pub struct Conflict {

@@ -12,20 +12,18 @@ use super::{
     remembered::{HiddenAnswer, HiddenAnswers},
     versions::Gathered,
 };
-use crate::{
-    base::worker,
-    engine::{
-        decision::{self, Draft, Side},
-        merge::Endpoint,
-    },
-    kube::wire::{
-        json,
-        marker::Marker,
-        object::Encoding,
-        protobuf::{self, Composite},
-    },
-    sidecar::write::Reply,
+use crate::base::worker;
+use crate::engine::{
+    decision::{self, Draft, Side},
+    merge::Endpoint,
 };
+use crate::kube::wire::{
+    json,
+    marker::Marker,
+    object::Encoding,
+    protobuf::{self, Composite},
+};
+use crate::sidecar::write::Reply;
 
 /// Whether the answer can be given in an encoding that the caller accepts. This must be known before
 /// the retry is sent.
@@ -85,8 +83,7 @@ pub async fn give(
         .filter(|_| !write.is_dry_run())
     {
         let copy = HiddenAnswer {
-            json,
-            protobuf,
+            base: Base { json, protobuf },
             stored,
             skipped_own_write: plan.skips_own_write,
             follow_ups: conflict.follow_ups(),

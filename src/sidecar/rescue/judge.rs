@@ -10,20 +10,18 @@ use super::{
     reason::{Declined, Reason},
     versions::Gathered,
 };
-use crate::{
-    base::{
-        body::{charged, reserve},
-        memory::Share,
-        worker,
-    },
-    engine::{
-        decision::{self, Answer, Decision, Draft, Explanation, Fence, Retry, Unreadable},
-        merge::{Cause, Endpoint, Facts, Form, OwnWrite, Sides, Strategy},
-    },
-    kube::wire::object::Encoding,
-    shared::policy::locks,
-    sidecar::own_writes::{Authorship, History, Start},
+use crate::base::{
+    body::{charged, reserve},
+    memory::Share,
+    worker,
 };
+use crate::engine::{
+    decision::{self, Answer, Decision, Draft, Explanation, Fence, Retry, Unreadable},
+    merge::{Cause, Endpoint, Facts, Form, OwnWrite, Sides, Strategy},
+};
+use crate::kube::wire::object::Encoding;
+use crate::shared::policy::locks;
+use crate::sidecar::own_writes::{Authorship, History, Start};
 
 /// A decision for which the object's history and its subresources were read where they matter.
 pub struct Judgement {
@@ -89,12 +87,9 @@ pub async fn judge(
     }
     // The ledger only guesses at own writes. That is checked only before a rescue, since a needless
     // 409 loses nothing.
-    let (mut is_own, mut own_versions) = (own_writes.is_certain(), Vec::new());
-    let may_be_rescued = strategy.is_lossless()
-        && decision
-            .explanation
-            .needs
-            .is_some_and(Strategy::is_lossless);
+    let (mut is_own, mut own) = (own_writes.is_certain(), Vec::new());
+    let needs = decision.explanation.needs;
+    let may_be_rescued = strategy.is_lossless() && needs.is_some_and(Strategy::is_lossless);
     if may_be_rescued && own_writes.are_possible(&decision) {
         let _held = held(&decision)?;
         let mut steps = 0..MAX_STEPS_BACK;
@@ -103,18 +98,14 @@ pub async fn judge(
         let traced = own_writes.trace(&json, &facts, version, before).await?;
         is_own |=
             traced.is_named && matches!(traced.own_write, OwnWrite::Unseen | OwnWrite::Contested);
-        own_versions = traced.versions;
+        own = traced.versions;
         if traced.own_write != facts.own_write {
             facts.own_write = traced.own_write;
             decision = decide(&json, &facts, strategy).await?;
         }
     }
 
-    let Decision {
-        verdict,
-        mut explanation,
-        ..
-    } = decision;
+    let (verdict, mut explanation) = (decision.verdict, decision.explanation);
     if is_own {
         explanation.cause = Cause::OwnWrite;
     }
@@ -126,10 +117,7 @@ pub async fn judge(
             Answer::Plain if inherited(conflict).is_none() => (None, None),
             // An explanation sends no retry.
             _ if strategy == Strategy::Observe => (None, None),
-            _ => (
-                None,
-                Some(fence(conflict, gathered, own_versions, &body).await?),
-            ),
+            _ => (None, Some(fence(conflict, gathered, own, &body).await?)),
         };
         let (encoding, body) = if facts.ours_is_opaque {
             let sent = conflict.lock.body.clone();

@@ -11,14 +11,12 @@ use super::{
     reads::{Reads, Version},
     reason::{Declined, Reason},
 };
-use crate::{
-    base::{body::charged, worker},
-    engine::merge::{Endpoint, Strategy, is_spec},
-    kube::wire::{
-        json::{self, raw},
-        object::Encoding,
-        protobuf,
-    },
+use crate::base::{body::charged, worker};
+use crate::engine::merge::{Endpoint, Strategy, is_spec};
+use crate::kube::wire::{
+    json::{self, raw},
+    object::Encoding,
+    protobuf,
 };
 
 /// What the caller sent.

@@ -10,17 +10,15 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::reason::{Declined, Reason};
-use crate::{
-    base::body::{Payload, charged, header},
-    kube::{
-        upstream::{ApiServer, Failure, Head},
-        wire::{
-            object::{Encoding, Meta},
-            protobuf, selector,
-        },
+use crate::base::body::{Payload, charged, header};
+use crate::kube::{
+    upstream::{ApiServer, Failure, Head},
+    wire::{
+        object::{Encoding, Meta},
+        protobuf, selector,
     },
-    sidecar::write::Write,
 };
+use crate::sidecar::write::Write;
 
 /// How far a rescue follows an object's history, one read for each version.
 pub const MAX_STEPS_BACK: usize = 8;

@@ -3,12 +3,10 @@
 use http::StatusCode;
 use strum::IntoStaticStr;
 
-use crate::{
-    base::body::Overflow,
-    engine::{
-        decision::Unreadable,
-        merge::{Clash, Objection},
-    },
+use crate::base::body::Overflow;
+use crate::engine::{
+    decision::Unreadable,
+    merge::{Clash, Objection},
 };
 
 /// Why a conflict was not rescued.

@@ -6,16 +6,14 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::reason::{Declined, Reason};
-use crate::{
-    engine::{decision::Explanation, merge::Changes},
-    kube::wire::path::Target,
-    shared::{
-        labels::ResourceLabels,
-        page::{Entry, Outcome, Verdict},
-        policy::Scope,
-    },
-    sidecar::{journal::Journal, write::Write},
+use crate::engine::decision::Explanation;
+use crate::kube::wire::path::Target;
+use crate::shared::{
+    labels::ResourceLabels,
+    page::{Entry, Outcome, Verdict},
+    policy::Scope,
 };
+use crate::sidecar::{journal::Journal, write::Write};
 
 /// What is known of one conflict so far.
 pub struct Record {
@@ -25,12 +23,12 @@ pub struct Record {
     pub(super) scope: Scope,
     started: Instant,
     /// None once it is rescued.
-    declined: Option<Declined>,
-    /// The controller gets no 409, although the conflict is declined.
-    is_interrupted: bool,
-    explanation: Explanation,
-    own_writers: Vec<String>,
-    retries: u32,
+    pub(super) declined: Option<Declined>,
+    /// The controller gets no 409, although the conflict is declined: it has left, or the retry's result is not known.
+    pub(super) is_interrupted: bool,
+    pub(super) explanation: Explanation,
+    pub(super) own_writers: Vec<String>,
+    pub(super) retries: u32,
 }
 
 impl Record {
@@ -50,41 +48,16 @@ impl Record {
         }
     }
 
-    /// Notes the cause and the paths. A later attempt replaces them.
-    pub(super) fn explained(&mut self, explanation: Explanation, own_writers: Vec<String>) {
-        (self.explanation, self.own_writers) = (explanation, own_writers);
-    }
-
-    /// Counts one retry.
-    pub(super) fn retried(&mut self) {
-        self.retries += 1;
-    }
-
-    /// If the record is now dropped without an end, the caller has left.
-    pub fn begin_rescue(&mut self) {
-        self.is_interrupted = true;
-    }
-
-    /// `declined` is None for a rescue. `is_interrupted` says that the retry's result is not known.
-    pub fn end(mut self, declined: Option<Declined>, is_interrupted: bool) {
-        (self.declined, self.is_interrupted) = (declined, is_interrupted);
-    }
-
     fn log(&self, verdict: &Verdict) {
-        let Changes {
-            ours,
-            theirs,
-            writers,
-            ..
-        } = &self.explanation.changes;
+        let changes = &self.explanation.changes;
         let (cause, needs) = (
             <&str>::from(verdict.cause),
             verdict.needs.map_or("none", <&str>::from),
         );
-        let request = match self.scope {
-            Scope::Status => "a status",
-            Scope::Updates => "an update",
-            Scope::Patches => "a patch",
+        let (request, noun) = match self.scope {
+            Scope::Status => ("a status", " write"),
+            Scope::Updates => ("an update", ""),
+            Scope::Patches => ("a patch", ""),
         };
         let Some(Declined { paths, code, .. }) = &self.declined else {
             return tracing::debug!(
@@ -92,13 +65,8 @@ impl Record {
                 cause,
                 needs,
                 attempts = self.retries,
-                writers = writers.join(","),
-                "rescued {request}{}",
-                if self.scope == Scope::Status {
-                    " write"
-                } else {
-                    ""
-                }
+                writers = changes.writers.join(","),
+                "rescued {request}{noun}"
             );
         };
         if let Some(suppressed) = self.journal.returned_lines.admit(Instant::now()) {
@@ -108,9 +76,14 @@ impl Record {
                 code = code.map(|code| code.as_u16()),
                 cause,
                 needs,
-                paths = if paths.is_empty() { theirs } else { paths }.join(","),
-                our_paths = ours.join(","),
-                writers = writers.join(","),
+                paths = if paths.is_empty() {
+                    &changes.theirs
+                } else {
+                    paths
+                }
+                .join(","),
+                our_paths = changes.ours.join(","),
+                writers = changes.writers.join(","),
                 suppressed,
                 "returned {request} conflict"
             );
@@ -151,12 +124,7 @@ impl Drop for Record {
         }
         self.log(&verdict);
 
-        let Changes {
-            ours,
-            theirs,
-            writers,
-            ..
-        } = std::mem::take(&mut self.explanation.changes);
+        let changes = std::mem::take(&mut self.explanation.changes);
         let entry = Entry {
             time: jiff::Timestamp::now(),
             prefix: format!("{:.253}", self.target.resource.prefix),
@@ -166,10 +134,10 @@ impl Drop for Record {
             name: format!("{:.253}", self.target.name),
             scope: self.scope,
             verdict,
-            writers,
+            writers: changes.writers,
             own_writers: std::mem::take(&mut self.own_writers),
-            our_paths: ours,
-            their_paths: theirs,
+            our_paths: changes.ours,
+            their_paths: changes.theirs,
         };
         self.journal.add(self.labels, entry);
     }

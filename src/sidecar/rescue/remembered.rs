@@ -8,6 +8,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::base::Base;
 use crate::base::memory::{Part, Share};
 
 const LIFE: Duration = Duration::from_secs(600);
@@ -16,9 +17,7 @@ const MAX_COPIES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 /// An object as the caller was shown it.
 #[derive(Clone)]
 pub struct HiddenAnswer {
-    pub json: Bytes,
-    /// Present if the caller was shown it in protobuf.
-    pub protobuf: Option<Bytes>,
+    pub base: Base,
     /// The version that the rescue really stored.
     pub stored: u64,
     /// The rescue stepped over an earlier write of the caller's own, which this copy may lack.
@@ -38,16 +37,9 @@ pub struct Key {
 
 /// The latest copies, for a while.
 pub struct HiddenAnswers {
-    /// Oldest first.
-    kept: Mutex<LruCache<Key, Kept>>,
+    /// Oldest first, each with its deadline and its share of the budget.
+    kept: Mutex<LruCache<Key, (HiddenAnswer, Instant, Share)>>,
     budget: &'static Part,
-}
-
-/// A copy with its deadline and its share of the memory budget.
-struct Kept {
-    copy: HiddenAnswer,
-    expires: Instant,
-    _share: Share,
 }
 
 impl HiddenAnswers {
@@ -62,18 +54,11 @@ impl HiddenAnswers {
     /// Keeps a copy, and drops the oldest if there is no room. It is not kept if other ports have
     /// all the room.
     pub fn add(&self, key: Key, copy: HiddenAnswer, now: Instant) {
-        let mut kept = self.kept.lock();
+        let (mut kept, Base { json, protobuf }) = (self.kept.lock(), &copy.base);
+        let size = json.len() + protobuf.as_ref().map_or(0, Bytes::len);
         loop {
-            if let Some(_share) = self.budget.try_take(copy.size(), 0) {
-                let expires = now + LIFE;
-                kept.push(
-                    key,
-                    Kept {
-                        copy,
-                        expires,
-                        _share,
-                    },
-                );
+            if let Some(share) = self.budget.try_take(size, 0) {
+                kept.push(key, (copy, now + LIFE, share));
                 return;
             }
             if kept.pop_lru().is_none() {
@@ -85,8 +70,8 @@ impl HiddenAnswers {
     /// The copy, unless it has expired or was dropped.
     pub fn find(&self, key: &Key, now: Instant) -> Option<HiddenAnswer> {
         let kept = self.kept.lock();
-        let found = kept.peek(key).filter(|found| found.expires > now);
-        found.map(|found| found.copy.clone())
+        let (copy, expires, _) = kept.peek(key)?;
+        (*expires > now).then(|| copy.clone())
     }
 
     /// Frees what has expired, which a quiet proxy would otherwise keep.
@@ -94,16 +79,10 @@ impl HiddenAnswers {
         let mut kept = self.kept.lock();
         while kept
             .peek_lru()
-            .is_some_and(|(_, oldest)| oldest.expires <= now)
+            .is_some_and(|(_, (_, expires, _))| *expires <= now)
         {
             kept.pop_lru();
         }
-    }
-}
-
-impl HiddenAnswer {
-    fn size(&self) -> usize {
-        self.json.len() + self.protobuf.as_ref().map_or(0, Bytes::len)
     }
 }
 
@@ -128,8 +107,10 @@ mod tests {
             copies.add(
                 key(token),
                 HiddenAnswer {
-                    json: json.clone(),
-                    protobuf: None,
+                    base: Base {
+                        json: json.clone(),
+                        protobuf: None,
+                    },
                     stored: 7,
                     skipped_own_write: false,
                     follow_ups: 0,

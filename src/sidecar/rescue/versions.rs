@@ -8,10 +8,8 @@ use super::{
     reason::{Declined, Reason},
     remembered::HiddenAnswer,
 };
-use crate::{
-    engine::merge::{Endpoint, Sides, Strategy},
-    kube::wire::object::{Encoding, Meta},
-};
+use crate::engine::merge::{Endpoint, Sides, Strategy};
+use crate::kube::wire::object::{Encoding, Meta};
 
 /// The three versions as they were read. Where there is no base, the error says why, and only
 /// `overwrite` can go on.
@@ -99,11 +97,8 @@ async fn current(
 
 fn remembered(copy: &HiddenAnswer, theirs: &Version) -> Result<Base, Declined> {
     // The caller may have left the UID out of its body.
-    match Encoding::Json.meta_in_prefix(&copy.json) {
-        Some(meta) if meta.uid == theirs.meta.uid => Ok(Base {
-            json: copy.json.clone(),
-            protobuf: copy.protobuf.clone(),
-        }),
+    match Encoding::Json.meta_in_prefix(&copy.base.json) {
+        Some(meta) if meta.uid == theirs.meta.uid => Ok(copy.base.clone()),
         _ => Err(Reason::Recreated.into()),
     }
 }

@@ -8,12 +8,12 @@ use http::{
     header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE},
 };
 
-use crate::{
-    base::body::{Body, BoxError, MAX_HELD, Payload, SMALL, charged_regardless, full, header},
-    kube::{
-        upstream::Failure,
-        wire::object::{Encoding, Meta},
-    },
+use crate::base::body::{
+    Body, BoxError, MAX_HELD, Payload, SMALL, charged_regardless, full, header,
+};
+use crate::kube::{
+    upstream::Failure,
+    wire::object::{Encoding, Meta},
 };
 
 /// A response, and what could be read of it.

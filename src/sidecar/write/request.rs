@@ -7,24 +7,22 @@ use http::{
     header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
 };
 
-use crate::{
-    base::{
-        body::{SMALL, header},
-        hash::hash,
-    },
-    kube::{
-        upstream::Head,
-        verb::Verb,
-        wire::{
-            media_type::MediaType,
-            object::Encoding,
-            path::{Query, Target},
-            watch::ObjectId,
-        },
-    },
-    shared::policy::Scope,
-    sidecar::own_writes::WriterKey,
+use crate::base::{
+    body::{SMALL, header},
+    hash::hash,
 };
+use crate::kube::{
+    upstream::Head,
+    verb::Verb,
+    wire::{
+        media_type::MediaType,
+        object::Encoding,
+        path::{Query, Target},
+        watch::ObjectId,
+    },
+};
+use crate::shared::policy::Scope;
+use crate::sidecar::own_writes::WriterKey;
 
 /// The API server cuts a field manager's name here.
 const MAX_MANAGER_BYTES: usize = 128;

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use http::StatusCode;
 
 use super::{reply::Reply, request::Write};
-use crate::{
-    base::body::Payload,
-    kube::upstream::{ApiServer, Failure, Head},
-    sidecar::own_writes::{Ledger, Ticket},
-};
+use crate::base::body::Payload;
+use crate::kube::upstream::{ApiServer, Failure, Head};
+use crate::sidecar::own_writes::{Ledger, Ticket};
 
 /// Whether to hold the body of a successful reply, to find out which version it shows.
 #[derive(Clone, Copy, PartialEq)]

@@ -11,7 +11,8 @@ use rustls::{
 };
 
 use super::{chain::Chain, pem, rules};
-use crate::{base::pki::crypto_provider, kube::kubeconfig::ClusterEntry};
+use crate::base::pki::crypto_provider;
+use crate::kube::kubeconfig::ClusterEntry;
 
 /// The rule by which a server's certificate is accepted.
 pub struct Trust(Arc<dyn ServerCertVerifier>);

@@ -25,14 +25,12 @@ use super::{
     millis, now, one_in,
     server::{ATTEMPT, Model},
 };
-use crate::{
-    base::body::{Body, Payload, full, header},
-    kube::upstream::ApiServer,
-    shared::{policy::InForce, tuning::Tuning},
-    sidecar::{
-        identity::Token,
-        proxy::{common::Common, headers, relay::Relay},
-    },
+use crate::base::body::{Body, Payload, full, header};
+use crate::kube::upstream::ApiServer;
+use crate::shared::{policy::InForce, tuning::Tuning};
+use crate::sidecar::{
+    identity::Token,
+    proxy::{common::Common, headers, relay::Relay},
 };
 
 const WIDGETS: &str = "/apis/example.com/v1/namespaces/a/widgets";

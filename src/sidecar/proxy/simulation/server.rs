@@ -23,13 +23,11 @@ use super::{
     millis, now, one_in,
     storage::{Commit, Origin, Storage},
 };
-use crate::{
-    base::body::{Body, BoxError, Payload, boxed, full, header},
-    engine::merge::patch,
-    kube::{
-        upstream::{ApiServer, Exchange, Failure, Head},
-        wire::path::{Query, Target},
-    },
+use crate::base::body::{Body, BoxError, Payload, boxed, full, header};
+use crate::engine::merge::patch;
+use crate::kube::{
+    upstream::{ApiServer, Exchange, Failure, Head},
+    wire::path::{Query, Target},
 };
 
 /// The header by which a commit is traced to its request, through any retry.

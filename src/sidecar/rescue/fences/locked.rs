@@ -3,16 +3,14 @@
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 
-use crate::{
-    base::{body::header, memory},
-    engine::decision::Traits,
-    kube::{
-        verb::Verb,
-        wire::{json, json_patch, marker::Marker, object::Encoding, protobuf},
-        yaml::{self, Dialect},
-    },
-    sidecar::write::Write,
+use crate::base::{body::header, memory};
+use crate::engine::decision::Traits;
+use crate::kube::{
+    verb::Verb,
+    wire::{json, json_patch, marker::Marker, object::Encoding, protobuf},
+    yaml::{self, Dialect},
 };
+use crate::sidecar::write::Write;
 
 /// The places of a YAML body's values take about as much memory as the values.
 const BODY: Dialect = Dialect {

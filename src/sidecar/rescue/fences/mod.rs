@@ -13,17 +13,15 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::reads::Reads;
-use crate::{
-    base::{
-        body::Overflow,
-        hash::hash,
-        memory::{KIB, Share},
-        worker,
-    },
-    engine::decision::{Edit, Fence, Parts, Provenance},
-    kube::wire::{json, marker::Marker, object::Encoding, path::Resource, watch::ObjectId},
-    sidecar::write::{Reply, Write},
+use crate::base::{
+    body::Overflow,
+    hash::hash,
+    memory::{KIB, Share},
+    worker,
 };
+use crate::engine::decision::{Edit, Fence, Parts, Provenance};
+use crate::kube::wire::{json, marker::Marker, object::Encoding, path::Resource, watch::ObjectId};
+use crate::sidecar::write::{Reply, Write};
 use locked::Syntax;
 pub use store::Store;
 

@@ -16,13 +16,11 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::posts::Posts;
-use crate::{
-    base::{
-        memory::{FENCE_FILE, Part, Share},
-        messages::describe,
-    },
-    sidecar::identity::files,
+use crate::base::{
+    memory::{FENCE_FILE, Part, Share},
+    messages::describe,
 };
+use crate::sidecar::identity::files;
 
 const FILE: &str = "fences.jsonl";
 const FORMAT: u64 = 1;

@@ -1,11 +1,9 @@
 use std::fs;
 
 use super::{posts::Posts, *};
-use crate::{
-    base::memory::{FENCE_FILE, Part},
-    engine::{decision::Traits, merge::Endpoint},
-    kube::wire::path::Target,
-};
+use crate::base::memory::{FENCE_FILE, Part};
+use crate::engine::{decision::Traits, merge::Endpoint};
+use crate::kube::wire::path::Target;
 
 const MINUTE: i64 = 60;
 const DAY: i64 = 24 * 60 * MINUTE;
