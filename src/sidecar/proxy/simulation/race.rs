@@ -103,7 +103,10 @@ fn meddle(storage: &mut Storage) -> Option<()> {
     let stored = storage.get(name)?;
     let step = |cell| set(cell, get(&cells(&stored), cell).parse().unwrap_or(0) + 1);
     let edit = match fastrand::u32(..24) {
-        0 => return Some(drop(storage.delete(&stored, None))),
+        0 => {
+            storage.delete(&stored, None);
+            return Some(());
+        }
         1 => {
             storage.compacted = storage.revision.saturating_sub(fastrand::u64(..3));
             return Some(());
