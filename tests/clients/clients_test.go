@@ -72,7 +72,8 @@ func probes(t *testing.T) (cluster.Namespace, *corev1.Pod, map[string]string) {
 	for _, library := range libraries {
 		pod.Spec.Containers = append(pod.Spec.Containers, cluster.Container(library, library))
 		for _, loader := range loaders {
-			service := &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
+			// Without a selector it would be dual-stack, and the probe could not give it one.
+			service := &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{"app": "old"}}}
 			ns.Create(library+"-"+loader, service)
 			versions[service.Name] = service.ResourceVersion
 		}
