@@ -158,7 +158,7 @@ func TestAnOwnWriteThatLandsLateIsNotTakenForAnotherWriters(t *testing.T) {
 	tap.on(firstWrite, func(e exchange) { hangUp(e.Request) })
 	late := doc{}.withCondition("Busy")
 	s.patch(o.status, late).is(http.StatusBadGateway)
-	base := s.patch(o.path, y(finalizer)).ok()
+	base := s.patch(o.status, y(`status: {count: 1}`)).ok()
 	o.rival.with("User-Agent", "controller/1.0").patch(o.status, late).ok()
 
 	// The controller means to be no longer busy. A merge would keep that condition.
