@@ -66,7 +66,9 @@ func (c *checker) checkHiddenAnswer(s step) {
 		// A patch has no such answer, since the caller's next patch would then undo its own write.
 		isOlder := named[f] == s.answer.fields[f] || slices.ContainsFunc(s.earlier, func(known fields) bool { return known[f] == s.answer.fields[f] })
 		isOwn := len(s.earlier) > 0 && s.earlier[0][f] != s.known[f]
-		return !meant && isOlder && !(isOwn && s.verb.method() == http.MethodPatch)
+		// The server ignores the status that an update carries, so the answer has the one from before it.
+		isIgnored := s.verb == Update && f.ofStatus() && s.known[f] == s.answer.fields[f]
+		return isIgnored || !meant && isOlder && !(isOwn && s.verb.method() == http.MethodPatch)
 	})
 	newest := s.sent.generation
 	if slices.ContainsFunc(s.changes.sorted(), func(f field) bool { return f.place == inSpec }) {

@@ -235,6 +235,11 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			a := s.rescue()
 			a.answer.fields = s.current().fields
 		}, []Class{Theirs}},
+		"an update's answer has the status that its caller knew, not the one that it carried": {func(s *script) {
+			first := s.rescue()
+			a := s.store("a", Update, first.answer, fields{ownLabel: "1"})
+			a.earlier, a.shown = []fields{first.known}, a.known.with(fields{ownCondition: "2"})
+		}, nil},
 		"the answer has their generation": {func(s *script) { s.rescue().answer.generation++ }, []Class{Theirs}},
 		"the answer has no marker":        {func(s *script) { s.rescue().answer.marker = "" }, []Class{Unmarked}},
 	} {
