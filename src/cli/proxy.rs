@@ -17,7 +17,7 @@ use crate::base::{
 use crate::engine::merge::Strategy;
 use crate::kube::upstream::Source;
 use crate::shared::{
-    policy::{Rule, Scopes},
+    policy::{Rule, Scopes, Waiting},
     tuning::Tuning,
 };
 use crate::sidecar::proxy::{Annotations, Proxy, ProxySettings};
@@ -88,7 +88,16 @@ pub struct ProxyFlags {
     )]
     rule: Vec<Rule>,
 
-    /// Answer writes at once, without waiting for the caller's watches to show them
+    /// When the answer to a write waits for the caller's watches to show it
+    #[arg(
+        long,
+        env = "RESTATUS_CACHE_WAIT",
+        value_name = "WHEN",
+        default_value = "true"
+    )]
+    cache_wait: Waiting,
+
+    /// Turn the cache wait off, whatever --cache-wait says
     #[arg(long, env = "RESTATUS_NO_CACHE_WAIT", value_parser = BoolishValueParser::new())]
     no_cache_wait: bool,
 
@@ -153,7 +162,10 @@ impl ProxyFlags {
             strategy: Some(self.strategy),
             rules: Some(self.rule),
             rescue: Some(Scopes(scopes.collect())),
-            cache_wait: Some(!self.no_cache_wait),
+            cache_wait: Some(match self.no_cache_wait {
+                true => Waiting::Never,
+                false => self.cache_wait,
+            }),
             log_level: Some(self.logs.log_level),
         };
         let defaults =

@@ -113,6 +113,10 @@ pub fn describe_proxy_metrics() {
         "Time that an answer was held for the caller's watches."
     );
     describe_counter!(
+        "restatus_cache_waits_earned_total",
+        "Times that a write from a stale cache has turned the cache wait on for a resource."
+    );
+    describe_counter!(
         "restatus_cache_waits_skipped_total",
         "Answers that were not held for the caller's watches, because it was busy with other objects."
     );
@@ -125,12 +129,9 @@ pub fn describe_proxy_metrics() {
 fn settings_info(policy: &Policy) -> String {
     const NAME: &str = "restatus_settings_info";
     let Policy {
-        strategy,
-        rescue,
-        cache_wait,
-        ..
+        strategy, rescue, ..
     } = policy;
-    let rules = policy.rules_text();
+    let (rules, cache_wait) = (policy.rules_text(), policy.waiting());
     format!(
         "# HELP {NAME} Always 1; the labels are the settings in force.\n# TYPE {NAME} gauge\n\
          {NAME}{{strategy=\"{strategy}\",rules=\"{rules:.MAX_LABEL$}\",rescue=\"{rescue}\",cache_wait=\"{cache_wait}\"}} 1\n"

@@ -200,6 +200,22 @@ impl TryFrom<String> for Rule {
     }
 }
 
+/// When the cache wait holds an answer.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Display, EnumString)]
+pub enum Waiting {
+    /// Once the resource has had a conflict that waiting would have prevented
+    #[strum(serialize = "true")]
+    #[value(name = "true")]
+    Earned,
+    /// From the first write
+    #[strum(serialize = "always")]
+    Always,
+    /// Never
+    #[strum(serialize = "false")]
+    #[value(name = "false")]
+    Never,
+}
+
 /// All settings that decide a conflict's outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
@@ -209,6 +225,9 @@ pub struct Policy {
     pub rescue: Scopes,
     #[serde(default = "is_on_by_default")]
     pub cache_wait: bool,
+    /// It stands apart, since older readers of the page take `cache_wait` for a boolean.
+    #[serde(default)]
+    pub cache_wait_always: bool,
 }
 
 fn is_on_by_default() -> bool {
@@ -236,6 +255,15 @@ impl InForce {
 }
 
 impl Policy {
+    /// The cache wait's setting, as the flag and the annotation take it.
+    pub fn waiting(&self) -> Waiting {
+        match (self.cache_wait, self.cache_wait_always) {
+            (false, _) => Waiting::Never,
+            (true, false) => Waiting::Earned,
+            (true, true) => Waiting::Always,
+        }
+    }
+
     /// The rules as `--rule` and the annotation take them.
     pub fn rules_text(&self) -> String {
         let rules: Vec<_> = self.rules.iter().map(Rule::to_string).collect();
@@ -279,6 +307,7 @@ mod tests {
         Policy {
             rescue: Scopes::default(),
             cache_wait: true,
+            cache_wait_always: false,
             strategy,
             rules: rules.iter().map(|rule| rule.parse().unwrap()).collect(),
         }

@@ -4,7 +4,7 @@ use strsim::damerau_levenshtein;
 use tracing::Level;
 
 use crate::engine::merge::Strategy;
-use crate::shared::policy::{Policy, Rule, Scopes, words};
+use crate::shared::policy::{Policy, Rule, Scopes, Waiting, words};
 
 /// What each of our annotations starts with.
 pub const PREFIX: &str = "restatus.dev/";
@@ -19,7 +19,7 @@ pub struct Tuning {
     pub strategy: Option<Strategy>,
     pub rules: Option<Vec<Rule>>,
     pub rescue: Option<Scopes>,
-    pub cache_wait: Option<bool>,
+    pub cache_wait: Option<Waiting>,
     pub log_level: Option<Level>,
 }
 
@@ -30,7 +30,7 @@ impl Tuning {
             strategy: Some(Strategy::Safe),
             rules: Some(Vec::new()),
             rescue: Some(Scopes::default()),
-            cache_wait: Some(true),
+            cache_wait: Some(Waiting::Earned),
             log_level: Some(Level::INFO),
         }
     }
@@ -44,7 +44,7 @@ impl Tuning {
                 .map(|it| self.rules = Some(it)),
             "rescue" => value.parse().map(|it| self.rescue = Some(it)),
             "cache-wait" => (value.parse().map(|it| self.cache_wait = Some(it)))
-                .or(Err(r#"expected "true" or "false""#.into())),
+                .or(Err(r#"expected "true", "false" or "always""#.into())),
             "log-level" => (value.parse().map(|it| self.log_level = Some(it)))
                 .or(Err("expected error, warn, info, debug or trace".into())),
             _ => return None,
@@ -106,7 +106,8 @@ impl Tuning {
             strategy: self.strategy.unwrap_or(Strategy::Safe),
             rules: self.rules.clone().unwrap_or_default(),
             rescue: self.rescue.clone().unwrap_or_default(),
-            cache_wait: self.cache_wait.unwrap_or(true),
+            cache_wait: self.cache_wait != Some(Waiting::Never),
+            cache_wait_always: self.cache_wait == Some(Waiting::Always),
         }
     }
 }

@@ -118,7 +118,7 @@ func (f *fleet) startProxy(t *testing.T, name string, upstream *rest.Config, own
 	// A restart must keep the admin port.
 	address, err := rig.FreeAddr()
 	must(t, err)
-	proxy, err := rig.StartProxy(t.Context(), rig.ProxyOptions{Upstream: upstream, Args: []string{"--admin-listen", address}})
+	proxy, err := rig.StartProxy(t.Context(), rig.ProxyOptions{Upstream: upstream, Args: []string{"--admin-listen", address, "--cache-wait=always"}})
 	must(t, err)
 	t.Cleanup(func() { proxy.Kill() })
 	admin, err := url.Parse(proxy.AdminURL)

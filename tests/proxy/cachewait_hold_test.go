@@ -51,7 +51,7 @@ func TestAnAnswerWaitsForAWatchThatMustShowTheWrite(t *testing.T) {
 			c.put(o.status, o.created.with(`status: {count: 2}`)).returned("state_changed")
 		}},
 	}, func(t *testing.T, c covered) {
-		s, tap := startTapped(t)
+		s, tap := startTapped(t, alwaysWait)
 		tap.freezeWatches()
 		o := admin(t).create(newNamespace(t), gadgets, `metadata: {labels: {app: a}}`)
 		s.stream(patient(t), c.watch(o)+"&resourceVersion="+o.created.version())
@@ -91,7 +91,7 @@ func TestAnAnswerDoesNotWaitForAWatchThatNeedNotShowTheWrite(t *testing.T) {
 	}, func(t *testing.T, u uncovered) {
 		tap, namespace := newTap(t, "/clusters/x"), newNamespace(t)
 		tap.freezeWatches()
-		s, patches := startBefore(t, tap.config, strings.Fields(u.flags)...), []string{`metadata: {labels: {app: a}}`}
+		s, patches := startBefore(t, tap.config, strings.Fields(alwaysWait+" "+u.flags)...), []string{`metadata: {labels: {app: a}}`}
 		if u.kind == events {
 			patches = append(patches, "involvedObject: {namespace: "+namespace+"}")
 		}
@@ -109,7 +109,7 @@ func TestAnAnswerDoesNotWaitForAWatchThatNeedNotShowTheWrite(t *testing.T) {
 
 func TestAWatchThatReconnectsHoldsNothingUp(t *testing.T) {
 	t.Parallel()
-	s, tap := startTapped(t)
+	s, tap := startTapped(t, alwaysWait)
 	tap.freezeWatches()
 	o := create(t, widgets)
 	must(t, s.watch(o.collection, o.following()).Close())
@@ -128,7 +128,7 @@ func TestAWatchThatReconnectsHoldsNothingUp(t *testing.T) {
 func TestAClientThatReadsItsWatchOnlyAfterWritingIsNotHeldUp(t *testing.T) {
 	each(t, protocols, func(t *testing.T, protocol func(client) client) {
 		const writes = 20
-		s, o := start(t), create(t, widgets, ballast)
+		s, o := start(t, alwaysWait), create(t, widgets, ballast)
 		caller := protocol(s.client).tuned(smallWindow)
 		events, versions := caller.watch(o.collection, o.following()), []doc{o.created}
 		for i := range writes {

@@ -27,7 +27,7 @@ func TestSoakAQuietControllerNeverRacesItsOwnCache(t *testing.T) {
 	for name, c := range map[string]struct {
 		args  []string
 		stale int
-	}{"without the wait": {[]string{"--no-cache-wait"}, races}, "with it": {nil, 0}} {
+	}{"without the wait": {[]string{"--no-cache-wait"}, races}, "with it": {[]string{alwaysWait}, 0}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, tap := startTapped(t, c.args...)

@@ -12,6 +12,7 @@ use super::{
     surroundings::Stage,
     token::{self, TokenMount},
 };
+use crate::shared::policy::Waiting;
 
 impl InjectionPlan<'_> {
     /// The container to add.
@@ -82,7 +83,12 @@ impl InjectionPlan<'_> {
                 .map(|it| format!("--rule={it}")),
         );
         args.extend(tuning.rescue.iter().map(|it| format!("--rescue={it}")));
-        args.extend((tuning.cache_wait == Some(false)).then(|| "--no-cache-wait".into()));
+        // The sidecar's image may be an older one, which knows only the first of these flags.
+        match tuning.cache_wait {
+            Some(Waiting::Never) => args.push("--no-cache-wait".into()),
+            Some(Waiting::Always) => args.push("--cache-wait=always".into()),
+            Some(Waiting::Earned) | None => {}
+        }
         args.extend((tuning.log_level).map(|it| format!("--log-level={it}").to_lowercase()));
         args.extend(
             settings

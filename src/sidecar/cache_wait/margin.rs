@@ -10,30 +10,35 @@ use super::answer::After;
 const AFTER_WRITE: Duration = Duration::from_millis(1);
 /// This is longer, because a copy that lacks a status write causes a conflict that `safe` cannot rescue.
 const AFTER_STATUS_WRITE: Duration = Duration::from_millis(5);
-const MAX_DOUBLINGS: u64 = 3;
+const MAX_DOUBLINGS: u8 = 3;
 const HALF_LIFE: Duration = Duration::from_secs(60);
 
 /// One resource's margin: how often it was doubled, and when last.
 #[derive(Default)]
-pub struct Margin(Option<(u64, Instant)>);
+pub struct Margin(Option<(u8, Instant)>);
 
 impl Margin {
     /// The margin for one answer.
     pub fn after(&self, what: After, now: Instant) -> Duration {
         match (what, self.doublings(now)) {
-            (After::Write, 0) => AFTER_WRITE,
+            (After::Create | After::Write, 0) => AFTER_WRITE,
             (_, doublings) => AFTER_STATUS_WRITE * (1 << doublings),
         }
     }
 
-    /// The margin has proved too short.
-    pub fn double(&mut self, now: Instant) {
-        self.0 = Some((MAX_DOUBLINGS.min(self.doublings(now) + 1), now));
+    /// A margin that was doubled so often has proved too short. It returns whether there is a longer
+    /// one. Several answers that fail side by side make it grow only once.
+    pub fn exceed(&mut self, doublings: u8, now: Instant) -> bool {
+        let next = MAX_DOUBLINGS.min(doublings + 1);
+        self.0 = Some((next.max(self.doublings(now)), now));
+        next > doublings
     }
 
-    fn doublings(&self, now: Instant) -> u64 {
+    /// How often it is doubled at present.
+    pub fn doublings(&self, now: Instant) -> u8 {
         self.0.map_or(0, |(doublings, at)| {
-            doublings.saturating_sub((now - at).as_secs() / HALF_LIFE.as_secs())
+            let halvings = (now - at).as_secs() / HALF_LIFE.as_secs();
+            doublings.saturating_sub(halvings.try_into().unwrap_or(u8::MAX))
         })
     }
 }
@@ -45,11 +50,11 @@ mod tests {
     #[test]
     fn the_margin_doubles_up_to_a_limit_and_quiet_minutes_halve_it() {
         let (mut margin, start) = (Margin::default(), Instant::now());
-        let doubled = [(); 4].map(|()| {
-            margin.double(start);
+        let doubled = [0, 0, 1, 2, 3].map(|doublings| {
+            assert_eq!(margin.exceed(doublings, start), doublings < 3);
             margin.after(After::StatusWrite, start).as_millis()
         });
-        assert_eq!(doubled, [10, 20, 40, 40]);
+        assert_eq!(doubled, [10, 10, 20, 40, 40]);
         let after = |what, minutes| margin.after(what, start + HALF_LIFE * minutes).as_millis();
         assert_eq!([0, 9].map(|minutes| after(After::Write, minutes)), [40, 1]);
         assert_eq!(

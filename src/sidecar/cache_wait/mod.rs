@@ -6,40 +6,55 @@ mod answer;
 mod margin;
 mod pace;
 mod progress;
+mod term;
 #[cfg(test)]
 mod tests;
 mod watch;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, num::NonZeroUsize, sync::Arc, time::Duration};
 
+use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
+use crate::base::hash::hash;
 use crate::kube::wire::{
-    object::Meta,
     path::Resource,
     watch::{Event, Scanner},
 };
 pub use answer::{After, Outgoing};
 pub use pace::LastAnswer;
-use pace::{Pace, WaitEnd};
+use pace::{News, Pace, WaitEnd};
+use term::Term;
 pub use watch::Watch;
 
 /// The longest wait for all of an answer's watches together. After it the answer goes out anyway.
 const TIMEOUT: Duration = Duration::from_millis(100);
 /// tokio's timers fire about this late, because it rounds up to whole milliseconds twice.
 const TIMER_LATENESS: Duration = Duration::from_millis(1);
+const MAX_TERMS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
 /// The open watches of one port, and what the writes under them have shown.
-#[derive(Default)]
 pub struct CacheWait {
     resources: Mutex<HashMap<Resource, Watched>>,
+    /// By a hash of resource and caller, since one program can have a controller that needs the wait
+    /// and another that it would stall. They outlast the watches, which reconnect every few minutes.
+    terms: Mutex<LruCache<u64, Term>>,
 }
 
 /// One resource's open watches, and what its writes have shown.
 struct Watched {
     watches: Vec<Arc<Watch>>,
     pace: Arc<Mutex<Pace>>,
+}
+
+impl Default for CacheWait {
+    fn default() -> Self {
+        Self {
+            resources: Mutex::default(),
+            terms: Mutex::new(LruCache::sparse(MAX_TERMS)),
+        }
+    }
 }
 
 impl CacheWait {
@@ -70,46 +85,85 @@ impl CacheWait {
     /// object. None if no watch has to show the answer's version.
     ///
     /// The wait ends once every such watch has shown it. It ends sooner in doubt, and at once if the
-    /// caller is too busy for it to be of use.
-    pub fn begin(
-        &self,
+    /// caller has not earned it, or is too busy for it to be of use.
+    pub fn begin<'a>(
+        &'a self,
         resource: &Resource,
         answer: Outgoing,
         last: &mut Option<LastAnswer>,
-    ) -> Option<impl Future<Output = LastAnswer> + use<>> {
-        let (version, started) = (answer.shows.version()?, Instant::now());
-        let Watched { watches, pace } = self.covering(resource, answer.shows)?;
+    ) -> Option<impl Future<Output = LastAnswer> + use<'a>> {
+        let version = match answer.after {
+            After::Exists => last.as_ref()?.created()?,
+            _ => answer.shows.version()?,
+        };
+        let (started, deadline) = (Instant::now(), Instant::now() + TIMEOUT);
+        let Watched { watches, pace } = self.covering(resource, |watch| {
+            watch.covers(answer.shows) && watch.progress.expect(version, deadline)
+        })?;
         let is_recent = answer.made_from.is_some_and(|version| {
             (watches.iter()).any(|watch| watch.progress.is_recent(version, started))
         });
-        let plan = pace.lock().plan(&answer, is_recent, last.as_mut(), started);
+        let key = hash((resource, answer.caller));
+        let plan = self.with_term(key, |term| {
+            (pace.lock()).plan(term, &answer, version, is_recent, last.as_mut(), started)
+        });
+        plan.news.iter().for_each(|news| announce(resource, news));
         Some(async move {
             let outcome = match plan.margin {
-                Some(margin) => {
-                    let outcome = hold(&watches, version, margin, started + TIMEOUT).await;
+                Ok(margin) => {
+                    let outcome = hold(&watches, version, margin, deadline).await;
                     metrics::histogram!("restatus_cache_wait_seconds", "outcome" => <&str>::from(outcome))
                         .record(started.elapsed());
                     outcome
                 }
-                None => {
+                Err(WaitEnd::Skipped) => {
                     metrics::counter!("restatus_cache_waits_skipped_total").increment(1);
                     WaitEnd::Skipped
                 }
+                Err(outcome) => outcome,
             };
-            pace.lock().finish(plan, outcome, version, Instant::now())
+            self.with_term(key, |term| {
+                pace.lock().finish(term, plan, outcome, Instant::now())
+            })
         })
     }
 
-    /// The watches that must show a change of this object. None if there is no such watch.
-    fn covering(&self, resource: &Resource, object: &Meta) -> Option<Watched> {
+    fn with_term<T>(&self, key: u64, visit: impl FnOnce(&mut Term) -> T) -> T {
+        visit(self.terms.lock().get_or_insert_mut(key, Term::default))
+    }
+
+    /// The watches of a resource that count. None if there is no such watch.
+    fn covering(&self, resource: &Resource, counts: impl Fn(&Watch) -> bool) -> Option<Watched> {
         let resources = self.resources.lock();
         let Watched { watches, pace } = resources.get(resource)?;
-        let counts = |watch: &&Arc<Watch>| watch.covers(object) && watch.progress.counts();
-        let watches: Vec<_> = watches.iter().filter(counts).cloned().collect();
+        let watches: Vec<_> = watches.iter().filter(|it| counts(it)).cloned().collect();
         (!watches.is_empty()).then(|| Watched {
             watches,
             pace: pace.clone(),
         })
+    }
+}
+
+fn announce(resource: &Resource, news: &News) {
+    let (group, resource) = (&resource.group, &resource.plural);
+    match news {
+        News::Earned(length) => {
+            metrics::counter!("restatus_cache_waits_earned_total").increment(1);
+            let minutes = length.as_secs() / 60;
+            tracing::info!(
+                group,
+                resource,
+                minutes,
+                "the cache wait begins, after a write from a stale cache"
+            );
+        }
+        News::Useless => {
+            tracing::info!(
+                group,
+                resource,
+                "the cache wait ends, since it does not prevent the conflicts"
+            );
+        }
     }
 }
 
@@ -126,7 +180,7 @@ async fn hold(
             Ok(None) if outcome == WaitEnd::Timeout => {}
             Ok(None) => outcome = WaitEnd::Closed,
             Err(_) => {
-                watch.progress.skip_until(version);
+                watch.progress.expect(version, deadline);
                 outcome = WaitEnd::Timeout;
             }
         }
@@ -166,7 +220,7 @@ impl Drop for Tracker {
         let mut resources = self.registry.resources.lock();
         if let Some(Watched { watches, .. }) = resources.get_mut(&self.watch.resource) {
             watches.retain(|watch| !Arc::ptr_eq(watch, &self.watch));
-            // A controller that starts again, with its backlog, inherits nothing from its last run.
+            // A controller that starts again, with its backlog, inherits neither a margin nor an allowance.
             if watches.is_empty() {
                 resources.remove(&self.watch.resource);
             }

@@ -1,7 +1,7 @@
 //! Decides which answers are held. It does no I/O, and time is an argument.
 //!
-//! A wait is of use only if the controller reads the object again at once. One with a backlog does
-//! not, since its queue is first in, first out.
+//! A wait is of use only if the controller reads the object again at once. Nothing shows that but
+//! its conflicts, and how fast it reacts to an event.
 
 use std::time::Duration;
 
@@ -11,13 +11,13 @@ use super::{
     allowance::Allowance,
     answer::{After, Outgoing},
     margin::Margin,
+    term::{Gap, Term},
 };
 
-/// A controller that writes within this time of an event had little else in its queue.
+/// A write within this time of an event or an answer is taken for a reaction to it.
 pub const RECENT: Duration = Duration::from_millis(250);
-/// A write that comes later than this after an answer is taken for another loop's, which read the
-/// object before that answer.
-const NEXT_RECONCILE: Duration = Duration::from_secs(1);
+/// A write that comes later than this after an answer says nothing about that answer.
+const LONGEST_RECONCILE: Duration = Duration::from_secs(10);
 
 /// What one resource's writes have shown so far.
 pub struct Pace {
@@ -30,6 +30,9 @@ pub struct Pace {
 pub struct LastAnswer {
     version: u64,
     answered: Instant,
+    after: After,
+    /// How often the margin had been doubled for it.
+    doublings: u8,
     /// How its wait ended. The first conflict that is blamed on this answer clears it, so that it
     /// counts once.
     outcome: Option<WaitEnd>,
@@ -41,6 +44,7 @@ pub struct LastAnswer {
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum WaitEnd {
+    Unearned,
     Skipped,
     Reached,
     Closed,
@@ -49,10 +53,17 @@ pub enum WaitEnd {
 
 /// What is done with one answer.
 pub struct WaitPlan {
-    /// None if it goes out at once.
-    pub margin: Option<Duration>,
+    /// The error says why it goes out at once.
+    pub margin: Result<Duration, WaitEnd>,
+    pub news: Option<News>,
     made: Instant,
-    active_until: Instant,
+    answer: LastAnswer,
+}
+
+/// What an answer has changed for its term.
+pub enum News {
+    Earned(Duration),
+    Useless,
 }
 
 impl Pace {
@@ -63,70 +74,117 @@ impl Pace {
         }
     }
 
-    /// `is_recent` says that the version from which the write was made came down a watch just now.
+    /// Plans the wait for `version`. `is_recent` says that the version from which the write was
+    /// made came down a watch just now.
     pub fn plan(
         &mut self,
+        term: &mut Term,
         answer: &Outgoing,
+        version: u64,
         is_recent: bool,
         mut last: Option<&mut LastAnswer>,
         now: Instant,
     ) -> WaitPlan {
         self.allowance.earn(answer.arrived, now);
-        if let Some(last) = last.as_mut().filter(|last| last.was_too_early_for(answer)) {
-            match last.outcome.take() {
-                Some(WaitEnd::Skipped) => self.allowance.grant(),
-                Some(WaitEnd::Reached) => self.margin.double(now),
-                _ => {}
-            }
-        }
+        let news = (last.as_mut()).and_then(|last| self.learn(term, answer, last, now));
         let last = last.map(|last| *last);
-        // A controller that acts on someone else's change so soon has no backlog. Writing again
-        // after its own change shows no such thing, so the object keeps the state that it had.
+        // A controller that reacts so soon to someone else's change will react as soon to its own
+        // write. Writing again after its own change shows no such thing, so the object keeps its state.
         let is_new_to_caller = last.is_none_or(|last| answer.made_from > Some(last.version));
-        let is_conflict = matches!(answer.after, After::Conflict | After::StaleRead);
-        let active_until = if is_conflict || is_recent && is_new_to_caller {
+        let active_until = if answer.after.is_conflict() || is_recent && is_new_to_caller {
             now + RECENT
         } else {
             last.map_or(now, |last| last.active_until)
         };
-        let is_held = active_until > now || self.allowance.admits();
+        let is_earned = answer.needs_no_term || term.is_running(now);
+        let margin = if !is_earned && !answer.after.is_conflict() {
+            Err(WaitEnd::Unearned)
+        } else if active_until > now || self.allowance.admits() {
+            Ok(self.margin.after(answer.after, now))
+        } else {
+            Err(WaitEnd::Skipped)
+        };
         WaitPlan {
-            margin: is_held.then(|| self.margin.after(answer.after, now)),
+            margin,
+            news,
             made: now,
-            active_until,
+            answer: LastAnswer {
+                version,
+                answered: now,
+                after: answer.after,
+                doublings: self.margin.doublings(now),
+                outcome: None,
+                active_until,
+            },
         }
     }
 
-    /// The answer goes out now, and shows this version.
+    /// The answer goes out now.
     pub fn finish(
         &mut self,
+        term: &mut Term,
         plan: WaitPlan,
         outcome: WaitEnd,
-        version: u64,
         now: Instant,
     ) -> LastAnswer {
-        let paid_from = if plan.active_until > plan.made {
-            now
-        } else {
-            plan.made
-        };
+        let is_free = plan.answer.active_until > plan.made;
+        let paid_from = if is_free { now } else { plan.made };
         self.allowance.spend(now - paid_from, now);
+        if outcome == WaitEnd::Reached && !plan.answer.after.is_conflict() {
+            term.credit();
+        }
         LastAnswer {
-            version,
             answered: now,
             outcome: Some(outcome),
-            active_until: plan.active_until,
+            ..plan.answer
         }
+    }
+
+    /// Draws the lesson from a conflict whose copy lacked the last answer about its object.
+    fn learn(
+        &mut self,
+        term: &mut Term,
+        conflict: &Outgoing,
+        last: &mut LastAnswer,
+        now: Instant,
+    ) -> Option<News> {
+        let gap = last.gap_to(conflict)?;
+        match last.outcome.take()? {
+            WaitEnd::Unearned => return term.earn(gap, now).map(News::Earned),
+            // A rescued conflict is worth no time of a busy controller's. And a follow-up write
+            // names an old version however fresh the cache is.
+            _ if conflict.after == After::Conflict => {}
+            WaitEnd::Skipped => self.allowance.grant(),
+            WaitEnd::Reached => {
+                let may_help = gap == Gap::Short && self.margin.exceed(last.doublings, now);
+                if !may_help && term.fail(gap, now) {
+                    self.margin = Margin::default();
+                    return Some(News::Useless);
+                }
+            }
+            WaitEnd::Closed | WaitEnd::Timeout => {}
+        }
+        None
     }
 }
 
 impl LastAnswer {
-    /// Whether holding this answer for longer would have prevented a conflict. It cannot have if the
-    /// conflicting write was under way already, as when two loops overlap.
-    fn was_too_early_for(self, conflict: &Outgoing) -> bool {
-        let gap = conflict.arrived.checked_duration_since(self.answered);
-        conflict.after == After::StaleRead
-            && conflict.made_from < Some(self.version)
-            && gap.is_some_and(|gap| gap < NEXT_RECONCILE)
+    /// The version that the caller gave the object, if this was the answer to its create.
+    pub fn created(self) -> Option<u64> {
+        (self.after == After::Create).then_some(self.version)
+    }
+
+    /// None unless the write met a conflict because its copy lacked this answer's version. If it was
+    /// under way already, as when two loops overlap, no hold could have helped.
+    fn gap_to(self, write: &Outgoing) -> Option<Gap> {
+        let gap = write.arrived.checked_duration_since(self.answered)?;
+        let is_stale = match (write.after, write.made_from) {
+            (After::Conflict, None) => false,
+            (after, made_from) => after.is_conflict() && made_from < Some(self.version),
+        };
+        (is_stale && gap < LONGEST_RECONCILE).then_some(match gap < RECENT {
+            true => Gap::Short,
+            false => Gap::Long,
+        })
     }
 }

@@ -11,6 +11,9 @@ use crate::kube::wire::{
     watch::{Event, EventKind},
 };
 
+/// A watch that was late so many times in a row is not waited for, until it is in time again.
+const MAX_LATE: u8 = 3;
+
 /// The version that one watch has reached, for which answers can wait.
 pub struct Progress {
     state: Mutex<Position>,
@@ -23,8 +26,10 @@ struct Position {
     /// The highest resourceVersion forwarded, or the one asked for.
     reached: u64,
     reached_at: Instant,
-    /// The highest version that it failed to reach in time. Nobody waits for it until it gets there.
-    missed: u64,
+    /// A version that it has yet to reach, and by when it should.
+    due: Option<(u64, Instant)>,
+    /// How many of those in a row it has reached too late.
+    late: u8,
     /// Versions that it has forwarded lately, and when. They are a tenth of `RECENT` apart or more.
     marks: VecDeque<(Instant, u64)>,
 }
@@ -56,7 +61,8 @@ impl Progress {
             phase,
             reached,
             reached_at: Instant::now(),
-            missed: 0,
+            due: None,
+            late: 0,
             marks: VecDeque::new(),
         };
         Some(Self {
@@ -75,6 +81,14 @@ impl Progress {
         }
         if let Some(version) = event.version.filter(|version| *version > state.reached) {
             (state.reached, state.reached_at) = (version, Instant::now());
+            if let Some((_, by)) = state.due.take_if(|(due, _)| *due <= version) {
+                let is_late = by <= state.reached_at;
+                state.late = if is_late {
+                    state.late.saturating_add(1)
+                } else {
+                    0
+                };
+            }
             // Initial events are a backlog, so they never count as recent changes.
             if state.phase == Phase::Ordered && event.kind != EventKind::Bookmark {
                 state.mark();
@@ -102,16 +116,17 @@ impl Progress {
         self.moved.notify_waiters();
     }
 
-    /// Whether answers wait for this watch: its initial events have ended, and it is not lagging.
-    pub fn counts(&self) -> bool {
-        let state = self.state.lock();
-        state.phase == Phase::Ordered && state.reached >= state.missed
-    }
-
-    /// Stops answers from waiting for this watch until it has reached this version.
-    pub fn skip_until(&self, version: u64) {
+    /// Notes that it should reach a version by a deadline, and returns whether that is worth waiting
+    /// for: its initial events have ended, and it is not lagging.
+    pub fn expect(&self, version: u64, by: Instant) -> bool {
         let mut state = self.state.lock();
-        state.missed = state.missed.max(version);
+        if state.phase != Phase::Ordered {
+            return false;
+        }
+        if version > state.reached && state.due.is_none_or(|(_, earliest)| by < earliest) {
+            state.due = Some((version, by));
+        }
+        state.late < MAX_LATE && state.due.is_none_or(|(_, by)| by > Instant::now())
     }
 
     /// When it last moved, once it has reached `version`. None if it closes first.

@@ -29,9 +29,9 @@ pub struct WriterKey {
 
 impl WriterKey {
     /// A caller is known by its `User-Agent`.
-    pub fn new(object: &Target, agent: Option<&HeaderValue>) -> Self {
+    pub fn new(object: &Target, name: &str, agent: Option<&HeaderValue>) -> Self {
         Self {
-            object: hash((&object.resource, &object.namespace, &object.name)),
+            object: hash((&object.resource, &object.namespace, name)),
             agent: hash(agent),
         }
     }

@@ -9,7 +9,10 @@ use tokio::time::Instant;
 use super::{conflict::Conflicts, errors::RelayError, marked_patch::restore_lock};
 use crate::base::body::{Body, Overflow, Payload};
 use crate::engine::merge::Strategy;
-use crate::kube::wire::{object::Meta, path::Resource};
+use crate::kube::{
+    verb::Verb,
+    wire::{object::Meta, path::Resource},
+};
 use crate::sidecar::{
     cache_wait::{After, CacheWait, Outgoing},
     rescue::Check,
@@ -34,8 +37,7 @@ impl WritePath {
         let payload = (Payload::hold_upload(body).await).map_err(RelayError::Upload)?;
         let (payload, stopped) = restore_lock(&mut write, payload);
         let body = payload.whole().cloned();
-        let made_from =
-            (body.as_ref().ok().filter(|_| may_wait)).and_then(|it| write.made_from(it));
+        let sent_meta = (body.as_ref().ok().filter(|_| may_wait)).and_then(|it| write.meta_of(it));
 
         // Fence.
         let passage = match Box::pin(rescuer.check(&write, payload.whole())).await {
@@ -67,11 +69,13 @@ impl WritePath {
 
         // Rescue.
         let (mut reply, fences) = (sent?, &rescuer.fences);
-        let mut after = match write.target.is_status() {
-            true => After::StatusWrite,
-            false => After::Write,
+        let mut after = match write.verb {
+            Verb::Create if reply.code() == StatusCode::CONFLICT => After::Exists,
+            Verb::Create => After::Create,
+            _ if write.target.is_status() => After::StatusWrite,
+            _ => After::Write,
         };
-        if reply.code() == StatusCode::CONFLICT {
+        if reply.code() == StatusCode::CONFLICT && write.verb != Verb::Create {
             (reply, after) = Box::pin(self.conflicts.handle(&write, body, passage, reply)).await?;
         } else {
             drop(body);
@@ -89,14 +93,21 @@ impl WritePath {
         }
 
         // Cache wait.
-        if let Some(shows) = reply.shows.as_ref().filter(|_| may_wait) {
+        let shows = match after {
+            After::Exists => sent_meta.as_ref(),
+            _ => reply.shows.as_ref().filter(|_| may_wait),
+        };
+        if let Some(shows) = shows {
             let answer = Outgoing {
+                caller: write.caller(),
                 arrived,
-                made_from,
+                made_from: sent_meta.as_ref().and_then(Meta::version),
                 shows,
                 after,
+                needs_no_term: self.conflicts.policy.get().cache_wait_always,
             };
-            let (ledger, writer) = (&self.sender.ledger, write.writer());
+            // The path of a create has no name.
+            let (ledger, writer) = (&self.sender.ledger, write.writer_of(&shows.name));
             let begin = |last: &mut _| self.cache_wait.begin(&write.target.resource, answer, last);
             if let Some(wait) = ledger.with_last_answer(writer, begin) {
                 let given = wait.await;

@@ -16,7 +16,7 @@ use crate::kube::{
     verb::Verb,
     wire::{
         media_type::MediaType,
-        object::Encoding,
+        object::{Encoding, Meta},
         path::{Query, Target},
         watch::ObjectId,
     },
@@ -70,14 +70,18 @@ impl Write {
         }
     }
 
-    /// The resourceVersion that the body of an update or a merge patch names, if that comes early in it.
-    pub fn made_from(&self, body: &[u8]) -> Option<u64> {
-        let encoding = match self.scope()? {
-            Scope::Patches => Encoding::Json,
+    /// The metadata in the body of a create, an update or a merge patch, if that comes early in it.
+    pub fn meta_of(&self, body: &[u8]) -> Option<Meta> {
+        let encoding = match self.scope() {
+            Some(Scope::Patches) => Encoding::Json,
+            None if self.verb != Verb::Create => return None,
             _ => Encoding::of(header(&self.head.headers, CONTENT_TYPE))?,
         };
-        let start = &body[..body.len().min(SMALL)];
-        encoding.meta_in_prefix(start)?.version()
+        Some(Meta {
+            // A body may leave it out.
+            namespace: self.target.namespace.clone(),
+            ..encoding.meta_in_prefix(&body[..body.len().min(SMALL)])?
+        })
     }
 
     /// The object's own path, as the caller spelled it.
@@ -126,7 +130,12 @@ impl Write {
 
     /// The same for each write of this object with this `User-Agent`.
     pub fn writer(&self) -> WriterKey {
-        WriterKey::new(&self.target, self.head.headers.get(USER_AGENT))
+        self.writer_of(&self.target.name)
+    }
+
+    /// As [`Self::writer`], for an object of this name.
+    pub fn writer_of(&self, name: &str) -> WriterKey {
+        WriterKey::new(&self.target, name, self.head.headers.get(USER_AGENT))
     }
 
     /// As [`Self::writer`], and only for the same credentials and API version.

@@ -38,6 +38,9 @@ type route struct {
 
 const noGoal = -1
 
+// priceOfAWait is how many conflicts a controller may see beyond its goal, each time that it earns the cache wait.
+const priceOfAWait = 3
+
 var (
 	mergeRule   = []string{"--rule", "releases.demo.restatus.dev=merge"}
 	noCacheWait = []string{"--no-cache-wait"}
@@ -83,8 +86,8 @@ func run(ctx context.Context) error {
 			return err
 		}
 	}
-	fmt.Println("\n| Workload | Objects | Settings | 409s direct | Through restatus | Share | Goal | Reasons | Wrong or lost |")
-	fmt.Println("|---|--:|---|--:|--:|--:|--:|---|--:|")
+	fmt.Println("\n| Workload | Objects | Settings | 409s direct | Through restatus | Share | Waits earned | Goal | Reasons | Wrong or lost |")
+	fmt.Println("|---|--:|---|--:|--:|--:|--:|--:|---|--:|")
 	fmt.Println(strings.Join(report.rows, "\n"))
 	return errors.Join(report.misses...)
 }
@@ -138,24 +141,25 @@ func (s series) measure(ctx context.Context, lab *trial.Lab, report *report) err
 		share, goal := 100*float64(through.conflicts)/float64(direct.conflicts), "none"
 		if route.goal != noGoal {
 			goal = fmt.Sprintf("%g%%", route.goal)
-			if share > route.goal {
-				report.misses = append(report.misses, fmt.Errorf("%s with %s: %.1f%% is over the goal of %s", title, settings, share, goal))
+			if 100*float64(through.conflicts-priceOfAWait*through.earned) > route.goal*float64(direct.conflicts) {
+				report.misses = append(report.misses, fmt.Errorf("%s with %s: %.1f%% is over the goal of %s and %d for each wait earned",
+					title, settings, share, goal, priceOfAWait))
 			}
 		}
 		for _, line := range through.damage {
 			report.misses = append(report.misses, errors.New(line))
 		}
-		report.rows = append(report.rows, fmt.Sprintf("| %s | %d | %s | %d | %d | %.1f%% | %s | %s | %d |", title,
-			s.batch*direct.batches, settings, direct.conflicts, through.conflicts, share, goal, through.describeReasons(), len(through.damage)))
+		report.rows = append(report.rows, fmt.Sprintf("| %s | %d | %s | %d | %d | %.1f%% | %d | %s | %s | %d |", title,
+			s.batch*direct.batches, settings, direct.conflicts, through.conflicts, share, through.earned, goal, through.describeReasons(), len(through.damage)))
 	}
 	return nil
 }
 
 // total adds up the batches of one series on one route.
 type total struct {
-	batches, conflicts int
-	damage             []string
-	reasons            map[string]int
+	batches, conflicts, earned int
+	damage                     []string
+	reasons                    map[string]int
 }
 
 // add runs one more batch.
@@ -168,6 +172,7 @@ func (t *total) add(ctx context.Context, lab *trial.Lab, s series, settings stri
 	}
 	done()
 	t.conflicts += result.Conflicts
+	t.earned += int(result.Proxy.Sum("restatus_cache_waits_earned_total"))
 	t.damage = slices.Concat(t.damage, result.Wrong, result.Lost)
 	t.addReasons(result)
 	if *logs == "" || route == trial.Direct {

@@ -149,6 +149,20 @@ fn the_sidecar_shares_a_budget_that_is_set_for_the_whole_pod() {
 }
 
 #[test]
+fn the_cache_wait_gets_its_newer_flag_only_for_always() {
+    for (value, flag) in [("true", None), ("always", Some("--cache-wait=always"))] {
+        let before = annotated(&format!("restatus.dev/cache-wait: '{value}'"));
+        let (pod, _) = run(&injector(), &before, Stage::Admission);
+        let flags = [
+            "--cache-wait=true",
+            "--cache-wait=always",
+            "--no-cache-wait",
+        ];
+        assert_eq!(flags.into_iter().find(|it| has_arg(&pod, it)), flag);
+    }
+}
+
+#[test]
 fn annotations_become_flags_and_outrank_defaults() {
     let mut injector = injector();
     injector.defaults = ["strategy=observe", "port=2000"]

@@ -4,7 +4,7 @@ mod pace;
 
 use super::*;
 use crate::kube::wire::{
-    object::Encoding,
+    object::{Encoding, Meta},
     path::{Query, Target},
 };
 
@@ -48,6 +48,8 @@ async fn timed(
 /// How long a rescue's answer is held, since that one never skips its wait.
 async fn held(registry: &CacheWait, version: u64) -> Duration {
     let answer = Outgoing {
+        caller: 0,
+        needs_no_term: false,
         arrived: Instant::now(),
         made_from: None,
         shows: &pod(version),

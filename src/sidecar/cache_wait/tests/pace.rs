@@ -9,7 +9,7 @@ const TRIP: Duration = Duration::from_millis(4);
 /// Every object starts at a version below this one, from which the watch begins.
 const LISTED: u64 = 100_000;
 
-/// A controller with one watch, whose events come with their writes' answers.
+/// A controller under `always` with one watch, whose events come with their writes' answers.
 struct Controller {
     registry: Arc<CacheWait>,
     watch: Tracker,
@@ -60,6 +60,8 @@ impl Controller {
 
     async fn answer(&mut self, object: u64, arrived: Instant, from: u64, after: After) -> Duration {
         let answer = Outgoing {
+            caller: 0,
+            needs_no_term: true,
             arrived,
             made_from: Some(from),
             shows: &pod(self.versions[&object]),

@@ -6,6 +6,7 @@
 mod cells;
 mod check;
 mod client;
+mod earning;
 mod habits;
 mod operators;
 mod race;

@@ -13,11 +13,12 @@ use super::{
 };
 
 const ROUND_TRIP: Duration = Duration::from_millis(2);
-const LAG: Duration = Duration::from_millis(25);
+pub const LAG: Duration = Duration::from_millis(25);
 const TIMEOUT: Duration = Duration::from_millis(100);
+pub const ALWAYS: &str = "cache-wait=always";
 
 /// Writes a status. It returns the answer, and how long the cache wait held it.
-async fn write(client: &Client, copy: &Value) -> (Value, Duration) {
+pub async fn write(client: &Client, copy: &Value) -> (Value, Duration) {
     let (began, next) = (Instant::now(), set("status.count", fastrand::u32(..)));
     let got = client.put_status(&edited(copy, &next)).await;
     assert_eq!(got.code, 200);
@@ -25,14 +26,14 @@ async fn write(client: &Client, copy: &Value) -> (Value, Duration) {
 }
 
 /// Someone else labels the widget.
-fn touch(client: &Client) -> Value {
+pub fn touch(client: &Client) -> Value {
     let label = set("label.theirs", fastrand::u32(..));
     (client.model.with(|storage| storage.edit("w", &label))).unwrap()
 }
 
 #[test]
 fn an_informer_has_a_write_by_the_time_it_is_answered() {
-    for (settings, is_fresh) in [("", true), ("cache-wait=false", false)] {
+    for (settings, is_fresh) in [(ALWAYS, true), ("", false), ("cache-wait=false", false)] {
         simulate(0, async {
             let (client, _) = Client::behind(settings);
             client.model.set(|it| it.watch_lag = LAG);
@@ -51,7 +52,7 @@ fn an_informer_has_a_write_by_the_time_it_is_answered() {
 #[test]
 fn a_watch_that_timed_out_is_skipped_until_it_catches_up() {
     simulate(0, async {
-        let (client, _) = Client::behind("");
+        let (client, _) = Client::behind(ALWAYS);
         client.inform(Duration::ZERO).await;
         for _ in 0..2 {
             client.model.set(|it| it.watches_are_frozen = true);
@@ -65,9 +66,27 @@ fn a_watch_that_timed_out_is_skipped_until_it_catches_up() {
 }
 
 #[test]
+fn a_watch_that_keeps_coming_late_is_not_waited_for_until_it_is_in_time() {
+    simulate(0, async {
+        let (client, _) = Client::behind(ALWAYS);
+        client.inform(Duration::ZERO).await;
+        for (lag, expected) in [(millis(130), 3), (LAG, 39)] {
+            client.model.set(|it| it.watch_lag = lag);
+            let (mut current, mut held) = (touch(&client), 0);
+            for _ in 0..40 {
+                sleep(Duration::from_secs(3)).await;
+                let (answer, wait) = write(&client, &current).await;
+                (current, held) = (answer, held + u32::from(!wait.is_zero()));
+            }
+            assert_eq!(held, expected, "with a lag of {lag:?}");
+        }
+    });
+}
+
+#[test]
 fn a_watch_that_breaks_releases_the_answers_that_wait_for_it() {
     simulate(0, async {
-        let (client, created) = Client::behind("");
+        let (client, created) = Client::behind(ALWAYS);
         client.inform(Duration::ZERO).await;
         client.model.set(|it| it.watches_are_frozen = true);
         let ((_, held), ()) = tokio::join!(write(&client, &created), async {
@@ -81,7 +100,7 @@ fn a_watch_that_breaks_releases_the_answers_that_wait_for_it() {
 #[test]
 fn a_worker_with_a_backlog_is_answered_at_once() {
     simulate(0, async {
-        let (client, _) = Client::behind("");
+        let (client, _) = Client::behind(ALWAYS);
         let create = |n: u32| client.model.with(|storage| storage.create(&n.to_string()));
         let queue = Vec::from_iter((0..100).map(create));
         client.model.set(|it| it.watch_lag = LAG);
@@ -101,7 +120,7 @@ fn a_worker_with_a_backlog_is_answered_at_once() {
 fn a_stale_read_after_a_skipped_wait_brings_the_wait_back() {
     for reads_stale in [false, true] {
         simulate(0, async {
-            let (client, mut before) = Client::behind("");
+            let (client, mut before) = Client::behind(ALWAYS);
             client.model.set(|it| it.watch_lag = LAG);
             client.inform(Duration::ZERO).await;
             let (mut current, mut held) = write(&client, &before).await;
