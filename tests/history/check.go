@@ -99,8 +99,9 @@ func (c *checker) checkUnstored(a *attempt) {
 	switch {
 	case a.inDoubt() || a.code == http.StatusNotFound && a.current == nil:
 		return
-	// The server refuses a finalizer that an old copy brings back during deletion.
-	case a.code == http.StatusUnprocessableEntity && a.known[deleting] != "" && c.hasOutlastedAFence(a):
+	// The server takes no new finalizer during deletion. An old copy may bring one back, and a writer
+	// that has not looked at its answer may add one.
+	case a.code == http.StatusUnprocessableEntity && !a.verb.ofStatus() && c.hasOutlastedAFence(a):
 		return
 	case a.code != http.StatusConflict && a.code != http.StatusNotFound:
 		class = Answer
@@ -114,7 +115,7 @@ func (c *checker) checkUnstored(a *attempt) {
 	default:
 		return
 	}
-	c.found[class] = append(c.found[class], "nothing was stored for "+a.String())
+	c.found[class] = append(c.found[class], fmt.Sprintf("nothing was stored for %s, after %d refusals", a, c.refusedBefore(a)))
 }
 
 // report notes a fault in the current step, with the commits since the version that its writer sent.

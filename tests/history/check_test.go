@@ -128,6 +128,16 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		}, []Class{Endless}},
 		"a copy that cannot be told passes at once":      {func(s *script) { s.undo(s.fence(), 0) }, []Class{Edit}},
 		"a copy that cannot be told passes its next try": {func(s *script) { s.undo(s.fence(), 1) }, nil},
+		"the server itself refuses a finalizer that outlasts a fence": {func(s *script) {
+			from := s.fence()
+			s.refuse("a", Update, from, fields{guard: present}).outcome = string(UnseenChange)
+			a := s.refuse("a", Update, from, fields{guard: present})
+			a.code, a.fenced = http.StatusUnprocessableEntity, true
+		}, nil},
+		"it has to refuse one that the fence let through at once": {func(s *script) {
+			a := s.refuse("a", Update, s.fence(), fields{guard: present})
+			a.code, a.fenced = http.StatusUnprocessableEntity, true
+		}, []Class{Answer}},
 		"an old copy passes after many refusals": {func(s *script) {
 			old := s.fence()
 			old.managers = 1
