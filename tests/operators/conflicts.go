@@ -19,6 +19,8 @@ type conflicts struct {
 	// twice, or retry it without logging. Creates are left out, since their 409 means "already exists".
 	received int
 	rescued  int
+	// earned counts the times that one of its controllers earned the cache wait.
+	earned int
 	// rescuedObjects has the name of each object that had a write rescued.
 	rescuedObjects map[string]bool
 	// returned counts the conflicts that restatus passed on, by its explanation.
@@ -49,6 +51,7 @@ func countConflicts(ctx context.Context, operator *rig.Process, cluster *rig.Clu
 	for _, verb := range []string{"update", "patch", "delete"} {
 		c.received += int(metrics.Sum("restatus_requests_total", "code=409", "verb="+verb))
 	}
+	c.earned = int(metrics.Sum("restatus_cache_waits_earned_total"))
 	for _, sample := range metrics {
 		c.addVerdicts(sample.Metric, int(sample.Value))
 	}

@@ -16,6 +16,8 @@ func TestJudgeFailsOnlyOnOtherSideEffectsOrAMissedGoal(t *testing.T) {
 	}{
 		"exactly the goal":           {usual, outcome(recommended(), 2, pods(3, 3)), ""},
 		"over the goal":              {usual, outcome(recommended(), 3, pods(3, 3)), "3 of 100 log lines"},
+		"the price of a wait":        {usual, result{recommended(), conflicts{lines: 5, earned: 1}, pods(3, 3)}, ""},
+		"more than that":             {usual, result{recommended(), conflicts{lines: 6, earned: 1}, pods(3, 3)}, "6 of 100 log lines"},
 		"a setting with no goal":     {usual, outcome(through(), 50, pods(3, 3)), ""},
 		"a pod too many":             {usual, outcome(through(), 0, pods(4, 3)), "a: 4 pods created, and 3 direct"},
 		"differences that cancel":    {usual, outcome(through(), 0, pods(4, 2)), "b: 2 pods created, and 3 direct"},

@@ -12,8 +12,8 @@ import (
 func report(w io.Writer, title string, results []result) error {
 	direct := results[0]
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\n%s\tLog lines\tShare\t409s\tRescued\tSide effects\n", title)
-	fmt.Fprintf(table, "%s\t%d\t\t%d\t\t%s\n", direct.name, direct.lines, direct.received, direct.effects)
+	fmt.Fprintf(table, "\n%s\tLog lines\tShare\t409s\tRescued\tWaits earned\tSide effects\n", title)
+	fmt.Fprintf(table, "%s\t%d\t\t%d\t\t\t%s\n", direct.name, direct.lines, direct.received, direct.effects)
 	for _, r := range results[1:] {
 		share, sideEffects := "-", "the same"
 		if direct.lines > 0 {
@@ -31,7 +31,7 @@ func report(w io.Writer, title string, results []result) error {
 			}
 			sideEffects += fmt.Sprintf("; %d of %d rescued objects harmed", len(harmed), len(r.rescuedObjects))
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%d\t%s\n", r.name, r.lines, share, r.received, r.rescued, sideEffects)
+		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%d\t%d\t%s\n", r.name, r.lines, share, r.received, r.rescued, r.earned, sideEffects)
 	}
 	for _, r := range results {
 		if len(r.returned) > 0 {
