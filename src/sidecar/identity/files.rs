@@ -11,7 +11,11 @@ use anyhow::Context;
 
 /// Leaves a file alone that has this content already.
 pub fn write(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
-    if !path.is_symlink() && fs::read(path).is_ok_and(|old| old == content) {
+    // The old file of the fences has megabytes, for which the memory budget has no room.
+    let may_be_same = |old: fs::Metadata| old.is_file() && old.len() == content.len() as u64;
+    if path.symlink_metadata().is_ok_and(may_be_same)
+        && fs::read(path).is_ok_and(|old| old == content)
+    {
         return Ok(());
     }
     // Each file's draft has a fixed name, so that repeated kills leave at most one behind.
