@@ -132,11 +132,12 @@ impl Client {
         )
     }
 
-    /// Kills its sidecar, once in so many times.
+    /// Kills its sidecar, once in so many times. One that forgets its fences is killed every time,
+    /// or few races would show that fault.
     pub fn maybe_kill(&self, odds: u32) {
         self.sidecar
             .iter()
-            .filter(|_| one_in(odds))
+            .filter(|it| one_in(odds) || it.forgets_fences.load(Relaxed))
             .for_each(|it| it.restart());
     }
 
