@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"restatus.dev/tests/workload/trial"
 )
 
 // goalPercent is the share of the direct run's log lines that a recommended setting may leave.
 const goalPercent = 2
-
-// priceOfAWait is how many more it may leave each time that a controller earns the cache wait.
-const priceOfAWait = 3
 
 // judge says what is wrong with one operator's results, of which the first is the direct run.
 func judge(o operator, results []result) error {
@@ -30,9 +29,9 @@ func judge(o operator, results []result) error {
 		if r.mustRescue && r.rescued == 0 {
 			failures = append(failures, fmt.Errorf("%s: nothing was rescued, so the run proves nothing", r.name))
 		}
-		if r.mustMeetGoal && 100*(r.lines-priceOfAWait*r.earned) > goalPercent*direct.lines {
+		if r.mustMeetGoal && 100*(r.lines-trial.PriceOfAWait*r.earned) > goalPercent*direct.lines {
 			failures = append(failures, fmt.Errorf("%s: %d of %d log lines remain, which is over %d%% and %d for each wait earned",
-				r.name, r.lines, direct.lines, goalPercent, priceOfAWait))
+				r.name, r.lines, direct.lines, goalPercent, trial.PriceOfAWait))
 		}
 	}
 	return errors.Join(failures...)

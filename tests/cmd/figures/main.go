@@ -38,9 +38,6 @@ type route struct {
 
 const noGoal = -1
 
-// priceOfAWait is how many conflicts a controller may see beyond its goal, each time that it earns the cache wait.
-const priceOfAWait = 3
-
 var (
 	mergeRule   = []string{"--rule", "releases.demo.restatus.dev=merge"}
 	noCacheWait = []string{"--no-cache-wait"}
@@ -141,9 +138,9 @@ func (s series) measure(ctx context.Context, lab *trial.Lab, report *report) err
 		share, goal := 100*float64(through.conflicts)/float64(direct.conflicts), "none"
 		if route.goal != noGoal {
 			goal = fmt.Sprintf("%g%%", route.goal)
-			if 100*float64(through.conflicts-priceOfAWait*through.earned) > route.goal*float64(direct.conflicts) {
+			if 100*float64(through.conflicts-trial.PriceOfAWait*through.earned) > route.goal*float64(direct.conflicts) {
 				report.misses = append(report.misses, fmt.Errorf("%s with %s: %.1f%% is over the goal of %s and %d for each wait earned",
-					title, settings, share, goal, priceOfAWait))
+					title, settings, share, goal, trial.PriceOfAWait))
 			}
 		}
 		for _, line := range through.damage {

@@ -37,6 +37,9 @@ func (l *Lab) startController(ctx context.Context, w workload.Workload, kubeconf
 	}}, err
 }
 
+// PriceOfAWait is how many conflicts a controller may see beyond its goal, each time that it earns the cache wait.
+const PriceOfAWait = 3
+
 // These match client-go's request log, in its older and its structured form. kube-controller-manager's
 // metrics cannot tell a status write from another PUT.
 var (
